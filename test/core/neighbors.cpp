@@ -1,16 +1,11 @@
 // The neighbor exchange, with the cases of MindSpore's NeighborExchange.
-#include <cstdlib>
-#include <new>
-
 #include "support/testing.hpp"
 
 using coll::argument_error, coll::dyn, coll::from, coll::mismatch_error, coll::receives, coll::sends, coll::shape,
     coll::to;
-using testing::world;
+using testing::allocations, testing::world;
 
 namespace {
-
-std::size_t allocations = 0;
 
 using square = shape<32, 32>;
 using thin = shape<32, 16>;
@@ -41,16 +36,6 @@ template <class Shape, class T = float>
 using input = coll::tensor<T, Shape>;
 
 }  // namespace
-
-// Counts, for the test that a plan allocates nothing.
-void* operator new(std::size_t bytes) {
-  ++allocations;
-  if (void* const memory = std::malloc(bytes + 1)) return memory;
-  throw std::bad_alloc{};
-}
-void* operator new(std::size_t bytes, const std::nothrow_t&) noexcept { return std::malloc(bytes + 1); }
-void operator delete(void* memory) noexcept { std::free(memory); }
-void operator delete(void* memory, std::size_t) noexcept { std::free(memory); }
 
 static_assert(builds<coll::communicator, to<2>, from<1>> && !builds<coll::communicator, to<1>, from<1>> &&
               !builds<coll::communicator, to<3>, from<1>> && !builds<coll::communicator, to<2>, from<0>> &&
@@ -141,7 +126,7 @@ TEST_CASE("runs into given outputs allocate nothing, and take strided data and t
     ring.adjoint().into(std::tie(mine), std::tie(mine));
   };
   there_and_back();
-  const std::size_t before = allocations;
+  const long before = allocations;
   for (int run = 0; run != 5; ++run) there_and_back();
   CHECK(allocations == before);
   CHECK(mine == stamped<square>(world().rank()));
@@ -154,7 +139,7 @@ TEST_CASE("a contiguous allreduce allocates nothing") {
   for (const int length : {2, 300000}) {
     std::vector<float> data(length);
     coll::allreduce(comm, data);
-    const std::size_t before = allocations;
+    const long before = allocations;
     coll::allreduce(comm, data);
     CHECK(allocations == before);
   }

@@ -5,6 +5,6 @@ coll_add_run(exchange.27.cube 27 COMMAND exchange_test "--test-case=cube:*" ENVI
 
 # MPICH never yields its core, so more ranks than two take minutes.
 add_dependencies(portability_tests exchange_test)
-set_tests_properties(exchange.2.node exchange.2.mpi PROPERTIES LABELS portability)
+set_property(TEST exchange.2.node exchange.2.mpi APPEND PROPERTY LABELS portability)
 
 coll_add_device_suite(exchange_device SOURCES device.cpp RANKS 1 2 4)

@@ -1,7 +1,6 @@
 // How plans run: their paths, their memory, pending runs, and peers that misbehave.
 #include <sys/resource.h>
 
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <thread>
@@ -11,11 +10,8 @@
 namespace {
 
 using namespace std::chrono_literals;
-using testing::generated;
-using testing::world;
+using testing::allocations, testing::generated, testing::live_blocks, testing::world;
 
-long allocations = 0;
-long live_blocks = 0;
 long mpi_sends = 0;
 
 using line = coll::dims<1>;
@@ -66,22 +62,6 @@ std::pair<long, long> descriptors_and_mappings() {
 }
 
 }  // namespace
-
-void* operator new(std::size_t bytes) {
-  ++allocations;
-  ++live_blocks;
-  if (void* const block = std::malloc(bytes + 1)) return block;
-  throw std::bad_alloc{};
-}
-void* operator new[](std::size_t bytes) { return operator new(bytes); }
-void* operator new(std::size_t bytes, const std::nothrow_t&) noexcept { return operator new(bytes); }
-void operator delete(void* block) noexcept {
-  live_blocks -= block != nullptr;
-  std::free(block);
-}
-void operator delete(void* block, std::size_t) noexcept { operator delete(block); }
-void operator delete[](void* block) noexcept { operator delete(block); }
-void operator delete[](void* block, std::size_t) noexcept { operator delete(block); }
 
 extern "C" int MPI_Isend(const void* buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm,
                          MPI_Request* request) {

@@ -2,10 +2,42 @@
 #define DOCTEST_CONFIG_IMPLEMENT
 #include <doctest/doctest.h>
 
-#include <cstdio>
+#include <cstdlib>
 #include <iostream>
+#include <new>
 
 #include "support/testing.hpp"
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+
+extern "C" const char* __lsan_default_suppressions() {
+  return "leak:libopen-pal\nleak:libopen-rte\nleak:libpmix\nleak:libhwloc\nleak:libevent\nleak:libmpi\nleak:mca_\n"
+         "leak:vasprintf\n";  // Open MPI's too, in stacks that end before they reach it.
+}
+extern "C" const char* __lsan_default_options() { return "print_suppressions=0"; }
+#endif
+
+// For the cases that count allocations.
+void* operator new(std::size_t bytes, const std::nothrow_t&) noexcept {
+  void* const block = std::malloc(bytes != 0 ? bytes : 1);
+  ++testing::allocations;
+  testing::live_blocks += block != nullptr;
+  return block;
+}
+void* operator new(std::size_t bytes) {
+  if (void* const block = operator new(bytes, std::nothrow)) return block;
+  throw std::bad_alloc{};
+}
+void* operator new[](std::size_t bytes) { return operator new(bytes); }
+void* operator new[](std::size_t bytes, const std::nothrow_t&) noexcept { return operator new(bytes, std::nothrow); }
+void operator delete(void* block) noexcept {
+  testing::live_blocks -= block != nullptr;
+  std::free(block);
+}
+void operator delete(void* block, std::size_t) noexcept { operator delete(block); }
+void operator delete[](void* block) noexcept { operator delete(block); }
+void operator delete[](void* block, std::size_t) noexcept { operator delete(block); }
 
 namespace {
 
@@ -57,5 +89,9 @@ int main(int argc, char** argv) {
   if (comm.size() == 1) context.addFilter("test-suite-exclude", testing::several_ranks.data);
   int failed = context.run();
   MPI_Allreduce(MPI_IN_PLACE, &failed, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
+#ifdef __SANITIZE_ADDRESS__
+  // Later, MPI has unloaded the libraries by which its own leaks are known.
+  __lsan_do_leak_check();
+#endif
   return failed;
 }

@@ -10,7 +10,8 @@ endfunction()
 # Any number of ranks may run on this machine's cores, as root too, and they talk through shared memory only.
 set(coll_launch_environment
     OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
-    PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader UCX_TLS=self,sm)
+    PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader UCX_TLS=self,sm
+    FI_PROVIDER=shm)
 
 # coll_add_run(<test> <ranks> COMMAND <target> <argument>... [ENVIRONMENT <name=value>...] [LABELS <label>...])
 # A run that exits with 77 is reported as skipped.

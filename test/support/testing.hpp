@@ -13,6 +13,10 @@ namespace testing {
 /// All ranks, under the settings of this run.
 const coll::communicator& world();
 
+/// How often this thread has called `operator new`, and that less its calls of `operator delete`.
+inline thread_local long allocations = 0;
+inline thread_local long live_blocks = 0;
+
 /// Marks a case that is skipped at one rank: TEST_CASE("..." * testing::several_ranks).
 inline const doctest::test_suite several_ranks{"several ranks"};
 
