@@ -1,0 +1,14 @@
+// coll beside plain MPI and Boost.MPI. It is one translation unit, so that the library is compiled only once.
+#include "arrays.hpp"
+#include "axes.hpp"
+#include "collectives.hpp"
+#include "exchanges.hpp"
+#include "fused.hpp"
+#include "memory.hpp"
+#include "programs.hpp"
+#include "tool.hpp"
+
+int main(int argc, char** argv) {
+  using namespace bench;
+  return run_tool(argc, argv, {collectives(), axes(), fused(), exchanges(), arrays(), memory(), programs()});
+}
