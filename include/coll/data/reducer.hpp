@@ -15,7 +15,8 @@ struct reduction_type {
   op_kind kind = op_kind::custom;
   hashed_name name{};
   bool commutative = false;
-  bool rounds = false;  ///< Whether the result depends on the order of the operands.
+  bool rounds = false;    ///< Whether the result depends on the order of the operands.
+  bool is_users = false;  ///< Whether it runs the program's own code, which may throw.
   /// Set where MPI's predefined operation gives the right value in every MPI.
   MPI_Datatype (*native_datatype)(std::source_location) = nullptr;
 
@@ -78,7 +79,8 @@ constexpr reduction_type built_in_reduction() {
                       .kind = Kind,
                       .name = op_names[static_cast<std::size_t>(Kind)],
                       .commutative = is_built_in_for<Kind, T>(),
-                      .rounds = !std::is_integral_v<T>};
+                      .rounds = !std::is_integral_v<T>,
+                      .is_users = !is_built_in_for<Kind, T>()};
   if constexpr (mpi_is_right_for<Kind, T>()) type.native_datatype = &mpi_datatype<T>;
   if constexpr (half_float<T>) {
     using format = std::conditional_t<is_bfloat16<T>, bfloat16_format, binary16_format>;
@@ -110,7 +112,8 @@ inline constexpr reduction_type custom_reduction_type{
     .unit = sizeof(T),
     .name = is_commutative<Op, T>::value ? hashed_name{"a commutative callable"} : op_names.back(),
     .commutative = is_commutative<Op, T>::value,
-    .rounds = !std::is_integral_v<T>};
+    .rounds = !std::is_integral_v<T>,
+    .is_users = true};
 
 /// `op` must outlive the result.
 template <class T, class Op>

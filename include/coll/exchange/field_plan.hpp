@@ -123,7 +123,7 @@ class field_plan : public std::enable_shared_from_this<field_plan> {
 
  private:
   static bool is_like(const region& a, const region& b) {
-    return a.data == b.data && a.extents == b.extents && a.strides == b.strides;
+    return a.data == b.data && a.indirect == b.indirect && a.extents == b.extents && a.strides == b.strides;
   }
 
   /// Whether interleaved fields overlap takes a pass over them, so the fields of the last run are not checked again.

@@ -5,7 +5,9 @@
 
 #include <algorithm>
 #include <atomic>
+#include <list>
 #include <memory>
+#include <mutex>
 #include <vector>
 
 #include "coll/comm/communicator.hpp"
@@ -43,6 +45,15 @@ class plan {
     route links;
     agree(*state_of(comm), site, [&](signature& shared) { list(links, shared); });
     connect(*state_of(comm), links, element, depth);
+    const std::scoped_lock lock{living().mutex};
+    entry_ = living().plans.insert(living().plans.end(), this);
+  }
+
+  plan(const plan&) = delete;
+  plan& operator=(const plan&) = delete;
+  ~plan() {
+    const std::scoped_lock lock{living().mutex};
+    living().plans.erase(entry_);
   }
 
   [[nodiscard]] const communicator& comm() const { return comm_; }
@@ -67,7 +78,33 @@ class plan {
       if (other.slots) other.slots->depart(reason);
   }
 
+  /// What `rank` is blocked in until this rank does the same: a collective, or a run of another plan. Empty if there is
+  /// no such thing, or shared memory does not show it.
+  [[nodiscard, gnu::cold]] std::string other_business_of(int rank) const {
+    node::team* const team = state_of(comm_)->team();
+    if (team != nullptr && team->members().is_ahead(to_size(rank))) return team->members().last_call(to_size(rank));
+    const std::scoped_lock lock{living().mutex};
+    for (const plan* other : living().plans) {
+      if (other->comm_ != comm_) continue;
+      for (const peer& known : other->peers_)
+        if (known.rank == rank && known.slots && known.slots->other_blocked() > other->runs_started_)
+          return text({"the plan of ", other->site_.label()});
+    }
+    return {};
+  }
+
  private:
+  struct plan_list {
+    std::mutex mutex;
+    std::list<const plan*> plans;
+  };
+
+  /// Never destroyed, since a plan may be static.
+  static plan_list& living() {
+    static auto* const all_plans = new plan_list;
+    return *all_plans;
+  }
+
   /// From here on, a message of its own costs less than the two copies that it saves.
   static constexpr std::size_t lone_bytes = 4096;
 
@@ -133,6 +170,7 @@ class plan {
   bool has_slots_ = false;
   std::uint64_t runs_started_ = 0;
   std::atomic<std::uint64_t> runs_ended_{0};
+  std::list<const plan*>::iterator entry_;
 };
 
 }  // namespace coll::detail

@@ -41,8 +41,7 @@ class plan_run : public pending {
       for (crossing& both : crossings_) both.open(run_, label_, slots_are_free, site_);
       pack();
       if (slots_are_free) post();
-      // A blocking MPI collective would never get to post this run, which a peer may be waiting for.
-      else if (comm_->team() == nullptr) turn_ = comm_->take_turn();
+      else queue();
       for (crossing& both : crossings_) both.send(label_, site_);
     } catch (...) {
       fail();
@@ -73,6 +72,13 @@ class plan_run : public pending {
   void post() {
     for (const crossing& both : crossings_) both.post(label_);
     is_posted_ = true;
+  }
+
+  void queue() {
+    for (const peer& other : plan_.peers())
+      if (other.slots) other.slots->note_queued(run_);
+    // A blocking MPI collective would never get to post this run, which a peer may be waiting for.
+    if (comm_->team() == nullptr) turn_ = comm_->take_turn();
   }
 
   bool advance() final {
@@ -115,9 +121,28 @@ class plan_run : public pending {
       state = comm_->team()->members().presence_of(to_size(other.rank), false);
     if (state == node::presence::here) return false;
     // It may have posted just before it went, and what it gave to MPI still arrives after an orderly end.
-    if (other.slots->arrived(run_) == nullptr || (index < heard_ && state != node::presence::left))
-      fail_without(other.rank, state);
-    return false;
+    if (other.slots->arrived(run_) != nullptr && (index >= heard_ || state == node::presence::left)) return false;
+    // It may have gone because it found that first.
+    require_same_business(other);
+    node::fail_without(to_size(other.rank), state, "plan", {"run ", run_}, site_);
+  }
+
+  void require_hope() final {
+    for (const peer& other : plan_.peers())
+      if (other.slots) other.slots->note_blocked(run_);
+    for (const peer& other : plan_.peers()) require_same_business(other);
+  }
+
+  /// Throws if a peer waits for this rank elsewhere, without having started this run.
+  [[gnu::cold]] void require_same_business(const peer& other) const {
+    const auto is_missing = [&] {
+      return other.slots && other.slots->other_queued() < run_ && other.slots->arrived(run_) == nullptr;
+    };
+    if (!is_missing() || !has_one_thread()) return;
+    const std::string business = plan_.other_business_of(other.rank);
+    if (!business.empty() && is_missing())
+      site_.fail<mismatch_error>({"ranks disagree on the operation: run ", run_, " of this plan (rank ", comm_->rank(),
+                                  "), ", business, " (rank ", other.rank, ")"});
   }
 
   [[noreturn, gnu::cold]] void disagree(int rank, const run_label& theirs) const {
@@ -127,22 +152,20 @@ class plan_run : public pending {
                                 " (rank ", rank, ")", mine == other ? "; the components are divided differently" : ""});
   }
 
-  [[noreturn, gnu::cold]] void fail_without(int rank, node::presence state) const {
-    if (state == node::presence::timed_out)
-      site_.fail<timeout_error>({"rank ", rank, " timed out without completing run ", run_, " of the plan"});
-    const char* const what = state == node::presence::left   ? " dropped the plan"
-                             : state == node::presence::died ? " died"
-                                                             : " failed";
-    site_.fail<error>({"rank ", rank, what, " without completing run ", run_});
-  }
-
   [[gnu::cold]] std::string awaited() final {
     rank_list ranks;
+    int first = -1;
     for (std::size_t i = 0; i != crossings_.size(); ++i) {
       crossings_[i].test(site_);
-      if (crossings_[i].is_awaited()) ranks.add(plan_.peers()[i].rank);
+      if (!crossings_[i].is_awaited()) continue;
+      if (ranks.empty()) first = plan_.peers()[i].rank;
+      ranks.add(plan_.peers()[i].rank);
     }
-    return text({ranks.empty() ? "the peers" : ranks.finish(), " in run ", run_, " of the plan"});
+    std::string result = text({ranks.empty() ? "the peers" : ranks.finish(), " in run ", run_, " of the plan"});
+    if (first >= 0 && comm_->team() != nullptr)
+      append(result,
+             {"; the last collective of rank ", first, " was ", comm_->team()->members().last_call(to_size(first))});
+    return result;
   }
 
   void abandon() noexcept final {

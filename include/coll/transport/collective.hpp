@@ -55,6 +55,11 @@ class collective {
     conclude();
   }
 
+  /// After an error that leaves an agreement running, into whose table a late rank's message may still arrive.
+  [[gnu::cold]] void abandon() {
+    if (is_agreeing()) keep_forever(new std::vector<std::uint64_t>(std::move(words_)));
+  }
+
  protected:
   /// Whether ranks must exchange sizes first. It may depend only on the form of the call and on `is_checked`.
   [[nodiscard]] virtual bool needs_survey() const { return false; }
@@ -236,6 +241,7 @@ inline void run_blocking(context& comm, collective& call) {
     call.finish();
   } catch (...) {
     via.calls.abandon();
+    call.abandon();
     if (!call.error_is_shared() && comm.size() > 1) comm.break_on_current_exception();
     rethrow_at(site);
   }

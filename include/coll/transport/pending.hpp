@@ -31,8 +31,11 @@ class pending : private background_work {
 
   /// Waits until it is over, and throws its error if it has one.
   void wait() {
-    for (waiter wait{timeout()}; !test();)
+    node::liveness_timer liveness;
+    for (waiter wait{timeout()}; !test();) {
       if (!wait.pause()) time_out(wait);
+      else if (liveness.is_due(wait)) examine();
+    }
     if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
   }
 
@@ -69,8 +72,23 @@ class pending : private background_work {
   [[nodiscard]] virtual bool error_is_harmless() const { return false; }
   /// What a timeout says that it waited for.
   virtual std::string awaited() { return "the other ranks"; }
+  /// Called now and then while this thread does nothing but wait. It throws if the wait can never end.
+  virtual void require_hope() {}
   /// Whether MPI may be using memory that someone else owns.
   [[nodiscard]] virtual bool borrows() const { return true; }
+
+  /// Whether a rank that is blocked can do nothing else meanwhile.
+  static bool has_one_thread() {
+    int level = MPI_THREAD_SINGLE;
+    MPI_Query_thread(&level);
+    return level != MPI_THREAD_MULTIPLE;
+  }
+
+  /// For what can be neither finished nor abandoned.
+  [[gnu::cold]] void end_job(std::string_view cause) const noexcept {
+    print_line({cause, "; ending the job"});
+    MPI_Abort(comm_->native(), 1);
+  }
 
   /// For an operation that other ranks cannot finish unless this one keeps advancing it.
   void enter_background() {
@@ -127,6 +145,15 @@ class pending : private background_work {
     return true;
   }
 
+  [[gnu::noinline]] void examine() {
+    try {
+      require_hope();
+    } catch (...) {
+      leave_background();
+      if (!is_over()) fail();
+    }
+  }
+
   void leave_background() {
     if (std::exchange(in_background_, false)) background_list::instance().remove(*this);
   }
@@ -135,15 +162,17 @@ class pending : private background_work {
     if (comm_->mpi_runs()) cancel();
     const bool is_unwinding = std::uncaught_exceptions() > exceptions_;
     waiter wait{is_unwinding && grace_period < timeout() ? grace_period : timeout()};
+    node::liveness_timer liveness;
     while (!test()) {
-      if (wait.pause()) continue;
-      const bool is_shielded = comm_->ranks().shields_buffers();
-      if (!is_shielded && borrows()) {
-        print_line(
-            {site_.message({"an exception dropped this request while MPI still uses its buffer, and the other ranks "
-                            "have not finished it; ending the job"})});
-        MPI_Abort(comm_->native(), 1);
+      if (wait.pause()) {
+        if (!is_unwinding && liveness.is_due(wait)) examine();
+        continue;
       }
+      const bool is_shielded = comm_->ranks().shields_buffers();
+      if (!is_shielded && borrows())
+        end_job(
+            site_.message({"an exception dropped this request while MPI still uses its buffer, and the other ranks "
+                           "have not finished it"}));
       time_out(wait);
       return is_shielded;
     }

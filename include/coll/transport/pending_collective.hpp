@@ -20,6 +20,8 @@ class pending_collective : public pending {
     try {
       comm_->require_working(site_);
       call.begin(*comm_, false);
+      if (node::team* const team = comm_->team())
+        team->members().note_started(number_ = team->members().started_by(comm_->ranks().rank) + 1);
       calls_.open(comm_->first_step_comm(), comm_->private_comm(), private_tag::first_step, mpi::pace::started, site_);
       has_more_steps_ = !call.step(via());
       if (!has_more_steps_) return;
@@ -60,11 +62,39 @@ class pending_collective : public pending {
     return !has_more_steps_;
   }
 
-  void abandon() noexcept final { calls_.abandon(); }
+  [[gnu::cold]] std::string awaited() final {
+    return comm_->team() != nullptr ? comm_->team()->members().missing(number_) : pending::awaited();
+  }
+
+  void require_hope() final try {
+    if (comm_->team() == nullptr) return;
+    const node::roster& members = comm_->team()->members();
+    for (std::size_t rank = 0; rank != comm_->ranks().size; ++rank) {
+      if (members.started_by(rank) >= number_) continue;
+      const node::presence state = members.presence_of(rank, true);
+      const bool is_elsewhere = has_one_thread() && members.is_ahead(rank);
+      if (members.started_by(rank) >= number_) continue;
+      if (is_elsewhere)
+        site_.fail<mismatch_error>({"ranks disagree on the operation: ", site_.name.text, " (rank ", comm_->rank(),
+                                    "), ", members.last_call(rank), " (rank ", rank, ")"});
+      if (state != node::presence::here) members.fail_without(rank, state, site_);
+    }
+  } catch (const error& cause) {
+    // A third rank's message could still reach the caller's buffer, unless MPI works in copies.
+    if (comm_->size() > 2 && !comm_->ranks().shields_buffers() && !comm_->chosen().full_checks) end_job(cause.what());
+    throw;
+  }
+
+  void abandon() noexcept final {
+    calls_.abandon();
+    call_->abandon();
+  }
+
   [[nodiscard]] bool error_is_harmless() const final { return call_->error_is_shared() || comm_->size() == 1; }
 
   mpi::batch calls_;
   collective* call_ = nullptr;
+  std::uint64_t number_ = 0;  ///< Among the non-blocking calls, on the same-node path.
   std::uint64_t turn_ = 0;
   bool has_more_steps_ = false;
 };

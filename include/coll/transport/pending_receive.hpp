@@ -13,8 +13,8 @@ class pending_receive : public pending {
   /// If it throws, nothing has been posted.
   void start(const region& buffer, address from) {
     buffer_ = buffer;
-    has_peer_ = from.peer != MPI_PROC_NULL;
-    if (!has_peer_) return;
+    from_ = from;
+    if (from.peer == MPI_PROC_NULL) return;
     if (comm_->chosen().full_checks) require_on_host_as_claimed(buffer, site_);
     const std::size_t head = comm_->chosen().full_checks ? sizeof(mpi::envelope) : 0;
     const bool lends = head == 0 && buffer.direct() && !comm_->ranks().shields_buffers();
@@ -26,7 +26,7 @@ class pending_receive : public pending {
 
  private:
   bool advance() final {
-    if (!has_peer_) return true;
+    if (from_.peer == MPI_PROC_NULL) return true;
     if (!receive_.test(site_)) return false;
     has_landed_ = true;
     if (receive_.was_cancelled()) return true;
@@ -40,6 +40,7 @@ class pending_receive : public pending {
     return true;
   }
 
+  std::string awaited() final { return awaited_message(from_); }
   void cancel() noexcept final { receive_.cancel(); }
 
   void abandon() noexcept final {
@@ -53,7 +54,7 @@ class pending_receive : public pending {
   std::byte* landing_ = nullptr;
   mpi::guarded_receive receive_;
   arrival message_;
-  bool has_peer_ = false;
+  address from_{MPI_PROC_NULL, 0};
   bool has_landed_ = false;
 };
 

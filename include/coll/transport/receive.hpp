@@ -61,15 +61,17 @@ struct arrival {
   std::size_t bytes = 0;  ///< Of the elements.
 };
 
+[[gnu::cold]] inline std::string awaited_message(address from) {
+  return text({"a message from ", from.peer == MPI_ANY_SOURCE ? "any rank" : text({"rank ", from.peer}), " with ",
+               from.tag == MPI_ANY_TAG ? "any tag" : text({"tag ", from.tag})});
+}
+
 /// Calls `poll` until it finds a message.
 template <class Poll>
 void await_message(context& comm, address from, const call_site& site, Poll poll) {
   or_break(comm, [&] {
     for (waiter wait{comm.ranks().timeout}; !poll();)
-      if (!wait.pause())
-        wait.time_out(site,
-                      text({"a message from ", from.peer == MPI_ANY_SOURCE ? "any rank" : text({"rank ", from.peer}),
-                            " with ", from.tag == MPI_ANY_TAG ? "any tag" : text({"tag ", from.tag})}));
+      if (!wait.pause()) wait.time_out(site, awaited_message(from));
   });
 }
 

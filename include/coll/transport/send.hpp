@@ -97,10 +97,12 @@ auto or_break(context& comm, Body body) {
   }
 }
 
+[[gnu::cold]] inline std::string awaited_receiver(int peer) { return text({"rank ", peer, " to receive the message"}); }
+
 inline void await_sent(context& comm, outgoing& message, int peer, const call_site& site) {
   or_break(comm, [&] {
     for (waiter wait{comm.ranks().timeout}; !message.test(site);)
-      if (!wait.pause()) wait.time_out(site, text({"rank ", peer, " to receive the message"}));
+      if (!wait.pause()) wait.time_out(site, awaited_receiver(peer));
   });
 }
 
@@ -167,7 +169,7 @@ class pending_send final : public pending {
   /// `owner` holds the elements if the caller gave them away. Dropping such a send does not wait.
   pending_send(std::shared_ptr<context> comm, const region& data, address to, std::shared_ptr<void> owner,
                const call_site& site)
-      : pending(std::move(comm), site), is_owned_(owner != nullptr) {
+      : pending(std::move(comm), site), peer_(to.peer), is_owned_(owner != nullptr) {
     parcel_->owner = std::move(owner);
     parcel_->message.start(*comm_, data, to, nullptr, false, site);
   }
@@ -187,9 +189,11 @@ class pending_send final : public pending {
   };
 
   bool advance() override { return parcel_->message.test(site_); }
+  std::string awaited() override { return awaited_receiver(peer_); }
   void abandon() noexcept override { parcel_->message.abandon(); }
 
   std::shared_ptr<parcel> parcel_ = std::make_shared<parcel>();
+  int peer_;
   bool is_owned_;
 };
 

@@ -126,7 +126,7 @@ class batch {
 
   /// The datatype under which MPI runs `op`'s kernel, until `close`.
   MPI_Datatype carry(const reducer& op) {
-    if (carrier_ == nullptr) carrier_ = &op_carriers::instance().acquire(op, *site_);
+    if (carrier_ == nullptr) carrier_ = &op_carriers::instance().acquire(op, ranks_.rank, *site_);
     return carrier_->datatype;
   }
 
@@ -143,11 +143,9 @@ class batch {
     if (pace_ == pace::started) settle_all();
   }
 
-  /// After the last round. It throws what the user's callable threw.
+  /// After the last round. It throws if the user's callable threw, here or on the way to this rank's result.
   void close() {
-    if (carrier_ == nullptr) return;
-    if (const std::exception_ptr thrown = op_carriers::instance().release(*std::exchange(carrier_, nullptr)))
-      std::rethrow_exception(thrown);
+    if (carrier_ != nullptr) op_carriers::instance().release(*std::exchange(carrier_, nullptr), *site_);
   }
 
   /// Gives up whatever still runs. Nothing more is delivered.
@@ -191,7 +189,7 @@ class batch {
     }
     for (const delivery& due : deliveries_) {
       const std::byte* const result = due.packed;
-      if (due.finish != nullptr) due.finish({due.packed, &result, 1, due.count, due.divisor});
+      if (due.finish != nullptr) due.finish({due.packed, &result, 1, due.count, due.divisor, carrier_});
       write(due.to, 0, due.to.bytes, result);
     }
     end_copy();

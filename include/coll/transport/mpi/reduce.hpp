@@ -17,7 +17,8 @@ inline MPI_Op predefined_op(op_kind kind) {
   return MPI_SUM;
 }
 
-/// A reduction as MPI is to run it. Half precision goes in and comes out as floats. Sizes are those of the user's data.
+/// A reduction as MPI is to run it. Half precision goes in and comes out as floats, and the operands of a user's
+/// callable in frames. Sizes are those of the user's data.
 class folding {
  public:
   folding(batch& calls, const reducer& op) : calls_(calls), type_(*op.type), growth_(type_.wide != nullptr ? 2 : 1) {
@@ -40,19 +41,26 @@ class folding {
   [[nodiscard]] std::size_t chunk_bytes() const {
     return larger(round_down(calls_.chunk_bytes() / growth_, type_.unit), type_.unit);
   }
-  [[nodiscard]] int count(std::size_t bytes) const { return static_cast<int>(bytes / type_.unit); }
-  [[nodiscard]] std::size_t carried_bytes(std::size_t bytes) const { return bytes * growth_; }
+  [[nodiscard]] int count(std::size_t bytes) const {
+    return static_cast<int>(type_.is_users ? framing{type_}.count(bytes) : bytes / type_.unit);
+  }
+  [[nodiscard]] std::size_t carried_bytes(std::size_t bytes) const {
+    return type_.is_users ? framing{type_}.count(bytes) * framing{type_}.frame_bytes() : bytes * growth_;
+  }
+  /// Whether MPI works on another form of the data.
+  [[nodiscard]] bool converts() const { return growth_ != 1 || type_.is_users; }
 
   /// Puts a stretch of `in` at `to`, in the form that MPI combines.
   void load(const region& in, std::size_t offset, std::size_t bytes, std::byte* to) const {
     std::byte* const upper_half = to + carried_bytes(bytes) - bytes;
     read(in, offset, bytes, upper_half);
+    if (type_.is_users) framing{type_}.spread(upper_half, bytes, to);
     const std::byte* const narrow = upper_half;
     if (type_.widen != nullptr) type_.widen({to, &narrow, 1, bytes / type_.unit});
   }
 
   [[nodiscard]] std::byte* operand(const region& in, std::size_t offset, std::size_t bytes, bool detached) const {
-    if (growth_ == 1) return calls_.host_source(in, offset, bytes, detached);
+    if (!converts()) return calls_.host_source(in, offset, bytes, detached);
     std::byte* const widened = calls_.borrow(carried_bytes(bytes));
     load(in, offset, bytes, widened);
     return widened;
@@ -61,11 +69,14 @@ class folding {
   /// Where MPI should put the fold of `contributors` ranks, for a stretch of `out`.
   [[nodiscard]] std::byte* result(const region& out, std::size_t offset, std::size_t bytes,
                                   std::size_t contributors) const {
-    const fold_function finish = growth_ != 1 ? type_.narrow : type_.kind == op_kind::mean ? type_.fold : nullptr;
+    const fold_function finish = type_.is_users                ? &op_carrier::unframe
+                                 : growth_ != 1                ? type_.narrow
+                                 : type_.kind == op_kind::mean ? type_.fold
+                                                               : nullptr;
     if (finish == nullptr) return calls_.host_target(out, offset, bytes);
-    const bool in_place = growth_ == 1 && calls_.lends(out.direct()) && bytes != 0;
+    const bool in_place = !converts() && calls_.lends(out.direct()) && bytes != 0;
     std::byte* const sums = in_place ? out.address(offset) : calls_.borrow(carried_bytes(bytes));
-    calls_.deliver_later(out, offset, bytes, sums, finish, bytes / type_.unit, contributors);
+    calls_.deliver_later(out, offset, bytes, sums, finish, to_size(count(bytes)), contributors);
     return sums;
   }
 
@@ -138,12 +149,14 @@ inline void reduce_scatter(batch& calls, const partition& in, const region& out,
     return;
   }
   std::byte* operand = nullptr;
-  if (in.direct()) {
+  if (in.direct() && !how.converts()) {
     operand = how.operand(in.whole(), 0, total, in.whole().address() == out.address());
   } else {
-    operand = calls.borrow(how.carried_bytes(total));
-    for (std::size_t rank = 0; rank != size; ++rank)
-      how.load(in[rank], 0, in.bytes(rank), operand + how.carried_bytes(in.start(rank)));
+    std::size_t carried = 0;
+    for (std::size_t rank = 0; rank != size; ++rank) carried += how.carried_bytes(in.bytes(rank));
+    std::byte* next = operand = calls.borrow(carried);
+    for (std::size_t rank = 0; rank != size; next += how.carried_bytes(in.bytes(rank++)))
+      how.load(in[rank], 0, in.bytes(rank), next);
   }
   std::byte* const result = how.result(out, 0, out.bytes, size);
   if (in.is_even()) {

@@ -10,15 +10,30 @@
 #include <mutex>
 
 #include "coll/data/mpi.hpp"
-#include "coll/data/reducer.hpp"
+#include "coll/transport/mpi/framing.hpp"
 
 namespace coll::detail::mpi {
 
 struct op_carrier {
+  /// Moves the elements of `job.count` frames together. The job's callable is the carrier.
+  static void unframe(const fold_job& job) {
+    op_carrier& self = *static_cast<op_carrier*>(job.callable);
+    std::byte* next = job.out;
+    for (const std::byte* frame = job.out; frame != job.out + job.count * self.unit; frame += self.unit) {
+      const auto head = framing::head::of(frame);
+      if (head.failed_rank >= 0) self.failed_rank = head.failed_rank;
+      std::memmove(next, frame + sizeof head, head.bytes);
+      next += head.bytes;
+    }
+  }
+
   MPI_Datatype datatype = MPI_DATATYPE_NULL;
-  std::size_t unit = 0;
+  std::size_t unit = 0;  ///< The bytes of the datatype: an element or a frame.
   bool in_use = false;
-  reducer op{};                 ///< Empty once the call has been abandoned.
+  bool is_framed = false;
+  reducer op{};  ///< Empty once a user's callable may be gone.
+  int rank = 0;
+  int failed_rank = -1;         ///< A rank that has spoilt this one's result.
   std::exception_ptr thrown{};  ///< By the callable. It cannot pass through MPI.
 };
 
@@ -32,33 +47,34 @@ class op_carriers {
 
   [[nodiscard]] MPI_Op operation(bool commutative) const { return operations_[commutative ? 1 : 0]; }
 
-  op_carrier& acquire(const reducer& op, const call_site& site) {
+  op_carrier& acquire(const reducer& op, std::size_t rank, const call_site& site) {
+    const std::size_t unit = op.type->is_users ? framing{*op.type}.frame_bytes() : op.type->unit;
     const std::scoped_lock lock{mutex_};
     op_carrier* found = nullptr;
     for (op_carrier& carrier : carriers_)
-      if (!carrier.in_use && carrier.unit == op.type->unit) found = &carrier;
+      if (!carrier.in_use && carrier.unit == unit) found = &carrier;
     if (found == nullptr) {
       MPI_Datatype datatype = MPI_DATATYPE_NULL;
-      check_mpi(MPI_Type_contiguous(static_cast<int>(op.type->unit), MPI_BYTE, &datatype), site);
+      check_mpi(MPI_Type_contiguous(static_cast<int>(unit), MPI_BYTE, &datatype), site);
       check_mpi(MPI_Type_commit(&datatype), site);
-      found = &carriers_.emplace_front(op_carrier{datatype, op.type->unit});
+      found = &carriers_.emplace_front(op_carrier{datatype});
     }
-    found->in_use = true;
-    found->op = op;
-    return *found;
+    return *found = {found->datatype, unit, true, op.type->is_users, op, static_cast<int>(rank)};
   }
 
-  /// Returns what the callable threw, if anything.
-  std::exception_ptr release(op_carrier& carrier) {
+  /// Throws what the callable threw, or that it failed on another rank.
+  void release(op_carrier& carrier, const call_site& site) {
     const std::scoped_lock lock{mutex_};
     carrier.in_use = false;
-    return std::exchange(carrier.thrown, nullptr);
+    if (carrier.thrown) std::rethrow_exception(std::exchange(carrier.thrown, nullptr));
+    if (carrier.failed_rank >= 0)
+      site.fail<error>({"rank ", carrier.failed_rank, " failed without completing its part of the reduction"});
   }
 
-  /// MPI may still call back, but the callable is about to die.
+  /// MPI may still call back, and pass the result on to other ranks, but a user's callable is about to die.
   void abandon(op_carrier& carrier) {
     const std::scoped_lock lock{mutex_};
-    carrier.op = {};
+    if (carrier.is_framed) carrier.op = {};
   }
 
  private:
@@ -73,22 +89,41 @@ class op_carriers {
     for (MPI_Op& operation : self->operations_) MPI_Op_free(&operation);
   }
 
+  static void fold(const reducer& op, const std::byte* left, std::byte* right, std::size_t bytes) {
+    const std::array<const std::byte*, 2> operands{left, right};
+    op.fold(right, operands.data(), operands.size(), bytes);
+  }
+
   // NOLINTNEXTLINE(readability-non-const-parameter): the signature is MPI's
   static void apply(void* left, void* right, int* count, MPI_Datatype* datatype) noexcept {
     op_carriers& self = instance();
     std::unique_lock lock{self.mutex_};
     for (op_carrier& carrier : self.carriers_) {
-      if (carrier.datatype != *datatype || carrier.op.type == nullptr || carrier.thrown) continue;
-      const reducer op = carrier.op;
+      if (carrier.datatype != *datatype) continue;
+      const reducer op = carrier.thrown ? reducer{} : carrier.op;
       lock.unlock();
-      const std::array operands{static_cast<const std::byte*>(left), static_cast<const std::byte*>(right)};
-      try {
-        op.fold(static_cast<std::byte*>(right), operands.data(), 2, to_size(*count) * carrier.unit);
-      } catch (...) {
-        lock.lock();
-        carrier.thrown = std::current_exception();
-      }
+      const auto* const from = static_cast<const std::byte*>(left);
+      auto* const to = static_cast<std::byte*>(right);
+      const std::size_t bytes = to_size(*count) * carrier.unit;
+      if (carrier.is_framed) self.fold_frames(carrier, op, from, to, bytes);
+      else fold(op, from, to, bytes);
       return;
+    }
+  }
+
+  void fold_frames(op_carrier& carrier, reducer op, const std::byte* left, std::byte* right, std::size_t bytes) {
+    for (std::size_t at = 0; at != bytes; at += carrier.unit) {
+      auto head = framing::head::of(right + at);
+      if (head.failed_rank < 0) head.failed_rank = framing::head::of(left + at).failed_rank;
+      if (head.failed_rank < 0 && op.type != nullptr) try {
+          fold(op, left + at + sizeof head, right + at + sizeof head, head.bytes);
+        } catch (...) {
+          const std::scoped_lock lock{mutex_};
+          carrier.thrown = std::current_exception();
+          op = {};
+        }
+      if (head.failed_rank < 0 && op.type == nullptr) head.failed_rank = carrier.rank;
+      head.store(right + at);
     }
   }
 

@@ -60,6 +60,13 @@ class pair {
 
   [[nodiscard]] std::byte* inbox(std::uint64_t run, std::size_t bytes) const { return payload(slot(run + 1), bytes); }
 
+  /// This rank has started `run`, and will post it by itself once the slots are free.
+  void note_queued(std::uint64_t run) { roster_.note_started(run); }
+  /// This rank does nothing else until the other has started `run`.
+  void note_blocked(std::uint64_t run) { roster_.note_awaited(run); }
+  [[nodiscard]] std::uint64_t other_queued() const { return roster_.started_by(1 - side_); }
+  [[nodiscard]] std::uint64_t other_blocked() const { return roster_.awaited_by(1 - side_); }
+
   void depart(presence reason) { roster_.depart(reason); }
   [[nodiscard]] presence other_presence(bool asks_system) const { return roster_.presence_of(1 - side_, asks_system); }
 

@@ -19,9 +19,23 @@ inline constexpr std::size_t line_bytes = 128;
 
 enum class presence : std::uint8_t { here, left, failed, timed_out, died };
 
+/// Throws for a rank that is gone. `owned` is what it may have dropped, and `task` what it has not completed.
+[[noreturn, gnu::cold]] inline void fail_without(std::size_t rank, presence state, const char* owned, text_pieces task,
+                                                 const call_site& site) {
+  const std::string what = state == presence::left        ? text({"dropped the ", owned})
+                           : state == presence::died      ? "died"
+                           : state == presence::timed_out ? "timed out"
+                                                          : "failed";
+  const std::string cause = text({"rank ", rank, " ", what, " without completing ", text(task)});
+  if (state == presence::timed_out) site.fail<timeout_error>({cause});
+  site.fail<error>({cause});
+}
+
 /// Written by its rank alone. Others read it only when a wait has become long.
 struct alignas(line_bytes) roster_entry {
   std::atomic<std::uint64_t> calls;
+  std::atomic<std::uint64_t> started;  ///< The number of its latest non-blocking call; in a pair, of a queued run.
+  std::atomic<std::uint64_t> awaited;  ///< In a pair, the run that it is blocked in.
   std::atomic<std::uint32_t> line;
   std::atomic<presence> state;
   std::atomic<pid_t> process;
@@ -40,7 +54,22 @@ class roster {
   void announce(const call_site& site) {
     if (site.name.text != operation_ || site.where.file_name() != file_) rename(site);
     mine_->line.store(site.where.line(), std::memory_order_relaxed);
-    mine_->calls.store(++calls_, std::memory_order_relaxed);
+    mine_->calls.store(++calls_, std::memory_order_release);
+  }
+
+  // A peer that sees a rank blocked, by `is_ahead` or `awaited_by`, also sees all that the rank has started before.
+  void note_started(std::uint64_t number) { mine_->started.store(number, std::memory_order_relaxed); }
+  void note_awaited(std::uint64_t number) { mine_->awaited.store(number, std::memory_order_release); }
+  [[nodiscard]] std::uint64_t started_by(std::size_t rank) const {
+    return entry(rank).started.load(std::memory_order_relaxed);
+  }
+  [[nodiscard]] std::uint64_t awaited_by(std::size_t rank) const {
+    return entry(rank).awaited.load(std::memory_order_acquire);
+  }
+
+  /// Whether `rank` has entered a blocking collective that this one has not, and so waits for it.
+  [[nodiscard]] bool is_ahead(std::size_t rank) const {
+    return entry(rank).calls.load(std::memory_order_acquire) > calls_;
   }
 
   /// The first reason stays. Its release order lets a peer that sees it also see every flag raised before.
@@ -59,10 +88,7 @@ class roster {
 
   [[noreturn, gnu::cold]] void fail_without(std::size_t rank, presence state, const call_site& site) const {
     if (state == presence::timed_out) site.fail<timeout_error>({"rank ", rank, " timed out, waiting for ", missing()});
-    const char* const what = state == presence::left   ? " dropped the communicator"
-                             : state == presence::died ? " died"
-                                                       : " failed";
-    site.fail<error>({"rank ", rank, what, " without completing this call; its last call was ", last_call(rank)});
+    node::fail_without(rank, state, "communicator", {"this call; its last call was ", last_call(rank)}, site);
   }
 
   /// For a wait that no rank can have finished without this one.
@@ -72,16 +98,28 @@ class roster {
         fail_without(rank, state, site);
   }
 
-  /// The ranks that have not reached the current call.
-  [[nodiscard, gnu::cold]] std::string missing() const {
+  /// The ranks that have not reached the current call or, given its number, have not started a non-blocking one.
+  [[nodiscard, gnu::cold]] std::string missing(std::uint64_t started = 0) const {
     rank_list ranks;
     std::string calls;
     for (std::size_t rank = 0, named = 0; rank != size_; ++rank) {
-      if (entry(rank).calls.load(std::memory_order_relaxed) >= calls_) continue;
+      if (started != 0 ? started_by(rank) >= started : entry(rank).calls.load(std::memory_order_relaxed) >= calls_)
+        continue;
       ranks.add(static_cast<int>(rank));
       if (named++ < 3) append(calls, {"; the last call of rank ", rank, " was ", last_call(rank)});
     }
     return ranks.empty() ? "ranks that have entered the call but not finished it" : ranks.finish() + calls;
+  }
+
+  [[nodiscard, gnu::cold]] std::string last_call(std::size_t rank) const {
+    const roster_entry& peer = entry(rank);
+    if (peer.calls.load(std::memory_order_relaxed) == 0) return "the making of the communicator";
+    std::string result;
+    append_stored(result, peer.operation);
+    result += " at ";
+    append_stored(result, peer.file);
+    append(result, {":", peer.line.load(std::memory_order_relaxed)});
+    return result;
   }
 
  private:
@@ -106,17 +144,6 @@ class roster {
   [[gnu::noinline]] void rename(const call_site& site) {
     if (site.name.text != operation_) store(mine_->operation, operation_ = site.name.text);
     if (site.where.file_name() != file_) store(mine_->file, file_ = site.where.file_name());
-  }
-
-  [[nodiscard, gnu::cold]] std::string last_call(std::size_t rank) const {
-    const roster_entry& peer = entry(rank);
-    if (peer.calls.load(std::memory_order_relaxed) == 0) return "the making of the communicator";
-    std::string result;
-    append_stored(result, peer.operation);
-    result += " at ";
-    append_stored(result, peer.file);
-    append(result, {":", peer.line.load(std::memory_order_relaxed)});
-    return result;
   }
 
   std::byte* first_;
