@@ -17,80 +17,111 @@ target_include_directories(coll INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR
                                           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(coll INTERFACE MPI::MPI_CXX)
 
-set(coll_targets coll)
-set(coll_dependencies "find_dependency(MPI 3.1 COMPONENTS CXX)\n")
-
-find_package(Boost 1.74 QUIET CONFIG COMPONENTS mpi serialization)
-if(Boost_FOUND)
+# coll_find_<adapter>() makes the target coll::<adapter>, or sets coll_missing to the reason why it cannot. The installed
+# package has these too, since what its user's machine has need not be what this one has.
+set(coll_adapters [=[
+function(coll_find_boost)
+  find_package(Boost 1.74 QUIET CONFIG COMPONENTS mpi serialization)
+  if(NOT Boost_FOUND)
+    set(coll_missing "no Boost.MPI 1.74 or later was found" PARENT_SCOPE)
+    return()
+  endif()
   # MPI_Comm is part of this constructor's symbol, so it links only against a Boost.MPI built for the same kind of MPI.
   try_compile(COLL_BOOST_MPI_MATCHES SOURCE_FROM_CONTENT boost_mpi.cpp [[
 #include <boost/mpi/communicator.hpp>
 int main() { return boost::mpi::communicator(MPI_COMM_WORLD, boost::mpi::comm_attach).rank(); }
 ]] LINK_LIBRARIES MPI::MPI_CXX Boost::mpi)
-  if(COLL_BOOST_MPI_MATCHES)
-    add_library(coll_boost INTERFACE)
-    add_library(coll::boost ALIAS coll_boost)
-    set_target_properties(coll_boost PROPERTIES EXPORT_NAME boost)
-    target_link_libraries(coll_boost INTERFACE coll::coll Boost::mpi Boost::serialization)
-    list(APPEND coll_targets coll_boost)
-    string(APPEND coll_dependencies "find_dependency(Boost 1.74 CONFIG COMPONENTS mpi serialization)\n")
-  else()
-    message(STATUS "coll::boost is off: the Boost.MPI that was found was built for another MPI")
+  if(NOT COLL_BOOST_MPI_MATCHES)
+    set(coll_missing "the Boost.MPI that was found was built for another MPI" PARENT_SCOPE)
+    return()
   endif()
-endif()
+  add_library(coll::boost INTERFACE IMPORTED GLOBAL)
+  target_link_libraries(coll::boost INTERFACE coll::coll Boost::mpi Boost::serialization)
+endfunction()
 
-# The installed package runs this again, since its user's toolkit may lie elsewhere or be missing.
-set(coll_find_cuda [[
-find_package(CUDAToolkit 12 QUIET)
-if(CUDAToolkit_FOUND)
-  find_path(COLL_THRUST_INCLUDE_DIR thrust/version.h HINTS ${CUDAToolkit_INCLUDE_DIRS} PATH_SUFFIXES cccl)
-endif()
-]])
-cmake_language(EVAL CODE "${coll_find_cuda}")
-if(CUDAToolkit_FOUND AND COLL_THRUST_INCLUDE_DIR)
-  add_library(coll_device INTERFACE)
-  add_library(coll::device ALIAS coll_device)
-  set_target_properties(coll_device PROPERTIES EXPORT_NAME device)
-  target_include_directories(coll_device SYSTEM INTERFACE $<BUILD_INTERFACE:${COLL_THRUST_INCLUDE_DIR}>)
+function(coll_find_device)
+  find_package(CUDAToolkit 12 QUIET)
+  if(CUDAToolkit_FOUND)
+    find_path(COLL_THRUST_INCLUDE_DIR thrust/version.h HINTS ${CUDAToolkit_INCLUDE_DIRS} PATH_SUFFIXES cccl)
+  endif()
+  if(NOT CUDAToolkit_FOUND OR NOT COLL_THRUST_INCLUDE_DIR)
+    set(coll_missing "no CUDA Toolkit 12 or later with Thrust was found" PARENT_SCOPE)
+    return()
+  endif()
+  add_library(coll::device INTERFACE IMPORTED GLOBAL)
+  target_include_directories(coll::device INTERFACE ${COLL_THRUST_INCLUDE_DIR})
   # CMake passes no C++ standard on to nvcc, and before 3.25.2 does not know that nvcc has C++20.
   set(has_no_standard $<NOT:$<BOOL:$<TARGET_PROPERTY:CUDA_STANDARD>>>)
-  target_compile_options(coll_device INTERFACE $<$<AND:$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>,${has_no_standard}>:-std=c++20>)
+  target_compile_options(coll::device INTERFACE $<$<AND:$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>,${has_no_standard}>:-std=c++20>)
   # The static runtime is the one that CMake and nvcc link by default, and a program must have only one.
-  target_link_libraries(coll_device INTERFACE coll::coll CUDA::cudart_static)
-else()
-  message(STATUS "coll::device is off: no CUDA Toolkit with Thrust was found")
-endif()
+  target_link_libraries(coll::device INTERFACE coll::coll CUDA::cudart_static)
+endfunction()
+]=])
+cmake_language(EVAL CODE "${coll_adapters}")
+foreach(adapter boost device)
+  cmake_language(CALL coll_find_${adapter})
+  if(NOT TARGET coll::${adapter})
+    message(STATUS "coll::${adapter} is off: ${coll_missing}")
+  endif()
+endforeach()
 
 if(COLL_INSTALL)
   include(CMakePackageConfigHelpers)
   set(package_dir ${CMAKE_INSTALL_DATADIR}/cmake/coll)
   install(DIRECTORY include/coll TYPE INCLUDE)
-  install(TARGETS ${coll_targets} EXPORT coll-targets)
+  install(TARGETS coll EXPORT coll-targets)
   install(EXPORT coll-targets NAMESPACE coll:: DESTINATION ${package_dir})
-  set(coll_device_config "")
-  if(TARGET coll_device)
-    install(TARGETS coll_device EXPORT coll-device-targets)
-    install(EXPORT coll-device-targets NAMESPACE coll:: DESTINATION ${package_dir})
-    string(CONCAT coll_device_config "${coll_find_cuda}" [[
-if(CUDAToolkit_FOUND AND COLL_THRUST_INCLUDE_DIR AND NOT TARGET coll::device)
-  include("${CMAKE_CURRENT_LIST_DIR}/coll-device-targets.cmake")
-  target_include_directories(coll::device INTERFACE "${COLL_THRUST_INCLUDE_DIR}")
-endif()
-]])
-  endif()
   file(CONFIGURE OUTPUT coll-config.cmake @ONLY CONTENT [[
 include(CMakeFindDependencyMacro)
-@coll_dependencies@
+find_dependency(MPI 3.1 COMPONENTS CXX)
 include("${CMAKE_CURRENT_LIST_DIR}/coll-targets.cmake")
-@coll_device_config@
+
+@coll_adapters@
+foreach(coll_component IN LISTS coll_FIND_COMPONENTS)
+  set(coll_missing "the components are boost and device")
+  if(COMMAND coll_find_${coll_component} AND NOT TARGET coll::${coll_component})
+    cmake_language(CALL coll_find_${coll_component})
+  endif()
+  if(TARGET coll::${coll_component})
+    set(coll_${coll_component}_FOUND TRUE)
+  elseif(coll_FIND_REQUIRED_${coll_component})
+    set(coll_FOUND FALSE)
+    set(coll_NOT_FOUND_MESSAGE "there is no coll::${coll_component}: ${coll_missing}")
+  endif()
+endforeach()
 ]])
   write_basic_package_version_file(coll-config-version.cmake COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
   install(FILES ${PROJECT_BINARY_DIR}/coll-config.cmake ${PROJECT_BINARY_DIR}/coll-config-version.cmake
           DESTINATION ${package_dir})
+
+  # The path is relative, so that the installed tree can move. The MPI and the C++ standard are the user's to choose.
+  file(RELATIVE_PATH headers ${CMAKE_INSTALL_FULL_DATADIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+  file(CONFIGURE OUTPUT coll.pc @ONLY CONTENT [[
+includedir=${pcfiledir}/@headers@
+
+Name: coll
+Description: @PROJECT_DESCRIPTION@; compile with mpicxx -std=c++20
+Version: @PROJECT_VERSION@
+Cflags: -I${includedir}
+]])
+  install(FILES ${PROJECT_BINARY_DIR}/coll.pc DESTINATION ${CMAKE_INSTALL_DATADIR}/pkgconfig)
+endif()
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR TGZ)
+  set(CPACK_PACKAGE_FILE_NAME coll-${PROJECT_VERSION})
+  set(CPACK_SOURCE_GENERATOR TGZ)
+  set(CPACK_SOURCE_IGNORE_FILES ${PROJECT_SOURCE_DIR}/build/ /[.]git)
+  include(CPack)
+
+  add_custom_target(reference WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} VERBATIM
+    COMMAND ${CMAKE_COMMAND} -E env VERSION=${PROJECT_VERSION} OUTPUT=${PROJECT_BINARY_DIR} doxygen docs/Doxyfile
+    COMMENT "Writing ${PROJECT_BINARY_DIR}/reference/index.html")
 endif()
 
 if(COLL_BUILD_TESTS OR COLL_BUILD_EXAMPLES)
   enable_testing()
+  find_package(CUDAToolkit 12 QUIET)  # for its variables
   include(test/support/programs.cmake)
   include(test/support/devices.cmake)
 endif()
