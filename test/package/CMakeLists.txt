@@ -1,10 +1,18 @@
-foreach(how include fetch install)
+function(add_package_test how program)
   add_test(NAME package.${how}
-           COMMAND ${CMAKE_COMMAND} -DHOW=${how} -DSOURCE=${PROJECT_SOURCE_DIR} -DBINARY=${PROJECT_BINARY_DIR}
-                   -DWORK=${CMAKE_CURRENT_BINARY_DIR}/${how} -DGENERATOR=${CMAKE_GENERATOR} -DMPICXX=${MPI_CXX_COMPILER}
-                   -DMPIEXEC=${MPIEXEC_EXECUTABLE} -P ${CMAKE_CURRENT_SOURCE_DIR}/check.cmake)
+           COMMAND ${CMAKE_COMMAND} -DHOW=${how} -DPROGRAM=${program} -DVERSION=${PROJECT_VERSION}
+                   -DSOURCE=${PROJECT_SOURCE_DIR} -DBINARY=${PROJECT_BINARY_DIR} -DWORK=${CMAKE_CURRENT_BINARY_DIR}/${how}
+                   -DGENERATOR=${CMAKE_GENERATOR} -DCPACK=${CMAKE_CPACK_COMMAND}
+                   -DMPICXX=${MPI_CXX_COMPILER} -DMPIEXEC=${MPIEXEC_EXECUTABLE}
+                   "-DADAPTERS=$<TARGET_NAME_IF_EXISTS:coll::boost> $<TARGET_NAME_IF_EXISTS:coll::device>"
+                   -P ${CMAKE_CURRENT_SOURCE_DIR}/check.cmake)
   set_tests_properties(package.${how} PROPERTIES TIMEOUT 240 ENVIRONMENT "${coll_launch_environment}")
-endforeach()
+endfunction()
+
+add_package_test(include ${PROJECT_SOURCE_DIR}/examples/kmeans.cpp)
+add_package_test(fetch ${CMAKE_CURRENT_SOURCE_DIR}/wave.cpp)
+add_package_test(install ${PROJECT_SOURCE_DIR}/examples/kmeans.cpp)
+add_package_test(pkg_config ${CMAKE_CURRENT_SOURCE_DIR}/wave.cpp)
 
 # So that the linter knows how to read it.
-coll_add_program(consumer EXCLUDE_FROM_ALL consumer/main.cpp)
+coll_add_program(wave EXCLUDE_FROM_ALL wave.cpp)

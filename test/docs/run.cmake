@@ -1,0 +1,11 @@
+# Runs the command after `--`. If EXPECTED names a file, the command must print exactly what that holds.
+foreach(index RANGE 5 ${CMAKE_ARGC})
+  list(APPEND command ${CMAKE_ARGV${index}})
+endforeach()
+execute_process(COMMAND ${command} OUTPUT_VARIABLE printed COMMAND_ERROR_IS_FATAL ANY)
+if(EXPECTED)
+  file(READ ${EXPECTED} expected)
+  if(NOT printed STREQUAL expected)
+    message(FATAL_ERROR "The manual says:\n${expected}but the program prints:\n${printed}")
+  endif()
+endif()
