@@ -16,7 +16,7 @@ int main(int argc, char** argv) {
   const coll::dist_array<double, 2> b = coll::transpose(a).redistribute(coll::axis{0});
 
   const auto mine = b.local();
-  const std::size_t first_row = b.local_offsets()[0];
+  const std::size_t first_row = b.block().start[0];
   std::size_t wrong = 0;
   for (std::size_t i = 0; i != mine.extent(0); ++i)
     for (std::size_t j = 0; j != mine.extent(1); ++j)

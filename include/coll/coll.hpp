@@ -34,3 +34,4 @@
 #include "coll/p2p/recv.hpp"
 #include "coll/p2p/send.hpp"
 #include "coll/p2p/sendrecv.hpp"
+#include "coll/version.hpp"

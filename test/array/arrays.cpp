@@ -91,11 +91,11 @@ TEST_CASE("the first ranks hold one row more, and know where their rows are") {
   std::size_t start = 0;
   for (int rank = 0; rank != p; ++rank) {
     const std::size_t count = 11 / p + (rank < 11 % p);
-    CHECK(a.block_of(rank) == coll::index_block{start, count});
+    CHECK(a.block(rank) == coll::index_block<2>{{start, 0}, {count, 10}});
     start += count;
   }
-  CHECK(a.local_offsets() == std::array<std::size_t, 2>{a.block_of(r).start, 0});
-  CHECK(a.local()(0, 3) == 10 * a.local_offsets()[0] + 3);
+  CHECK(a.block() == a.block(r));
+  CHECK(a.local()(0, 3) == 10 * a.block().start[0] + 3);
   CHECK(a.extent(-1) == 10);
 
   const matrix zeros{world(), coll::shape<2, 3>{}, axis{-1}};
@@ -287,7 +287,7 @@ TEST_CASE("bad arguments throw on every rank, name the shapes and change nothing
   CHECK_FAILS(argument_error, "axis 1 of shape 11 x 10 is given twice", (void)coll::sum(a, coll::axes{1, -1}));
   CHECK_FAILS(argument_error, "given twice", (void)coll::transpose(a, 0, 0));
   CHECK_FAILS(argument_error, "is not a rank", (void)coll::gather(a, coll::root{last * p}));
-  CHECK_FAILS(argument_error, "is not a rank", (void)a.block_of(p));
+  CHECK_FAILS(argument_error, "is not a rank", (void)a.block(p));
   CHECK_FAILS(argument_error, "shape 10 x 11 cannot be assigned to one of shape 11 x 10", a.assign(coll::transpose(a)));
   CHECK_FAILS(argument_error, "different communicators", a.assign(table(testing::fresh())));
   CHECK(values(a) == generated(110, [](int i) { return float(i); }));

@@ -39,7 +39,7 @@ TEST_CASE("every call gives on a device what it gives on the host") {
     CHECK(coll::at(device, 3, 7) == entry(7, 3));
 
     const coll::dist_array<float, 2, device_memory> copy = coll::to_device(strided(host));
-    CHECK(copy.block_of(comm.rank()) == strided(host).block_of(comm.rank()));
+    CHECK(copy.block(comm.rank()) == strided(host).block(comm.rank()));
     const auto back = coll::full(comm, 0.0F, copy.shape(), axis{1});
     back.assign(copy);
     CHECK(coll::allgather(back) == coll::allgather(strided(host)));

@@ -121,7 +121,7 @@ void check_equal(const cube& array, const serial& model) {
   REQUIRE(array.shape() == coll::dims<3>{model.extents});
   ranges mine{};
   for (int k = 0; k != 3; ++k)
-    mine[k] = {int(array.local_offsets()[k]), int(array.local_offsets()[k] + array.local().extent(k)), 1};
+    mine[k] = {int(array.block().start[k]), int(array.block().start[k] + array.local().extent(k)), 1};
   CHECK(flat(array.local()) == sliced(model, mine).values);
   CHECK(flat(coll::allgather(array)) == model.values);
 }

@@ -102,8 +102,10 @@ TEST_CASE("the inner-product identity holds for each pair") {
       slab, [&](const grid& x) { return coll::gather(comm, x, last, axis{1}); },
       [&](const grid& g) { return coll::iscatter(comm, g, grid{slab}, last, axis{1}).wait(); });
   check_adjoint(
-      slab, [&](const grid& x) { return coll::alltoall(comm, x, axis{2}, axis{1}); },
-      [&](const grid& g) { return coll::ialltoall(comm, g, grid{slab}, axis{1}, axis{2}).wait(); });
+      slab, [&](const grid& x) { return coll::alltoall(comm, x, coll::split_axis{2}, coll::join_axis{1}); },
+      [&](const grid& g) {
+        return coll::ialltoall(comm, g, grid{slab}, coll::split_axis{1}, coll::join_axis{2}).wait();
+      });
 }
 
 TEST_CASE("MegEngine: ragged slabs that arrive at different times are joined, and each rank gets its gradient") {

@@ -14,7 +14,7 @@ namespace {
 using matrix = coll::tensor<int, coll::dims<2>>;
 using list = std::vector<int>;
 
-const coll::options on_node{coll::checks::standard, coll::transport::automatic, coll::no_timeout, 1000};
+const coll::communicator_options on_node{coll::checks::standard, coll::transport::automatic, coll::no_timeout, 1000};
 
 // Where all ranks learn of every mistake.
 std::vector<coll::communicator> checked() {
@@ -107,7 +107,8 @@ TEST_CASE("where ranks exchange sizes, all learn of a bad shape, axis or count u
   CHECK_FAILS(mismatch_error, "add up to shape 2 x 4, but the input has shape 2 x 3",
               coll::reduce_scatter(comm, x, share, axis{1}));
   CHECK_FAILS(mismatch_error, "add up to shape 2 x 4", coll::scatter(comm, x, share, root{0}, axis{1}));
-  CHECK_FAILS(argument_error, "both split and joined", (void)coll::alltoall(comm, x, axis{0}, axis{odd ? -2 : 1}));
+  CHECK_FAILS(argument_error, "both split and joined",
+              (void)coll::alltoall(comm, x, coll::split_axis{0}, coll::join_axis{odd ? -2 : 1}));
   list counts(p, 1), items(p);
   counts[0] = odd ? -1 : 1;
   CHECK_FAILS(argument_error, "-1 for rank 0, which is negative", (void)coll::alltoallv(comm, items, counts));

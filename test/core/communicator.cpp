@@ -29,12 +29,13 @@ class scoped_variable {
   std::optional<std::string> before_;
 };
 
-coll::options settings_under(const char* name, const char* value, const coll::options& choices = {}) {
+coll::communicator_options settings_under(const char* name, const char* value,
+                                          const coll::communicator_options& choices = {}) {
   const scoped_variable variable{name, value};
-  return fresh(choices).settings();
+  return fresh(choices).options();
 }
 
-const coll::options one_node{.transport = coll::transport::automatic, .ranks_per_node = 1000};
+const coll::communicator_options one_node{.transport = coll::transport::automatic, .ranks_per_node = 1000};
 
 std::size_t mapped_segment_bytes() {
   std::size_t total = 0;
@@ -79,7 +80,7 @@ TEST_CASE("split orders by key and passes the settings on") {
   for (int rank = p - 1; rank >= 0; --rank)
     if (rank % 2 == r % 2) members.push_back(rank);
   CHECK(coll::allgather(half, r) == members);
-  CHECK(half.settings().timeout == 100s);
+  CHECK(half.options().timeout == 100s);
   CHECK_FAILS(argument_error, "color -1", (void)world().split(r == 0 ? -1 : 0));
   CHECK_FAILS(argument_error, "key 1099511627776", (void)world().split(0, 1LL << 40));
 }
@@ -104,8 +105,9 @@ TEST_CASE("a bad setting on one rank fails on all, and different ones agree on t
   for (const char* value : {"0", "1.5", "99999999999"})
     CHECK_FAILS(argument_error, "whole numbers", settings_under("COLL_RANKS_PER_NODE", value));
   CHECK_FAILS(argument_error, "timeout", fresh({.timeout = is_last ? -1s : 100s}));
-  const auto mixed = fresh(is_last ? coll::options{coll::checks::full, coll::transport::mpi, 99s} : one_node);
-  CHECK(std::tuple{mixed.settings().checks, mixed.uses_shared_memory(), mixed.settings().timeout} ==
+  const auto mixed =
+      fresh(is_last ? coll::communicator_options{coll::checks::full, coll::transport::mpi, 99s} : one_node);
+  CHECK(std::tuple{mixed.options().checks, mixed.uses_shared_memory(), mixed.options().timeout} ==
         std::tuple{coll::checks::full, false, 99s});
 }
 

@@ -21,7 +21,7 @@ inline const coll::communicator& gpus() {
 
 inline void plain_copy(void* to, const void* from, std::size_t bytes) {
   if (bytes == 0) return;
-#if COLL_DEVICE_IS_CUDA
+#if COLL_DETAIL_IS_CUDA
   REQUIRE(cudaMemcpy(to, from, bytes, cudaMemcpyDefault) == cudaSuccess);
 #else
   std::memcpy(to, from, bytes);

@@ -121,7 +121,7 @@ TEST_CASE("a grid has even dims, and ranks in row-major order") {
   CHECK(grid.row() == grid.along(coll::axis{1}));
   CHECK(coll::grid<3>{world(), {.dims = {1, 0, 1}}}.dims() == std::array{1, size, 1});
 
-  const coll::grid_block<2> mine = grid.block({3 * rows + 1, std::size_t{1}});
+  const coll::index_block<2> mine = grid.block({3 * rows + 1, std::size_t{1}});
   const bool is_even = rows == 1;
   CHECK(mine.start == std::array<std::size_t, 2>{is_even || i == 0 ? 0U : 3U * i + 1, j == 0 ? 0U : 1U});
   CHECK(mine.extents == std::array<std::size_t, 2>{i == 0 ? 4U : 3U, j == 0 ? 1U : 0U});

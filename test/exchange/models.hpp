@@ -114,7 +114,7 @@ struct tiling : model {
 
  private:
   void add_ghost(int rank, std::size_t at) {
-    const coll::grid_block<N> tile = ranks.block(global, rank);
+    const coll::index_block<N> tile = ranks.block(global, rank);
     numbers index{}, owner{};
     int outside = 0;
     for (std::size_t axis = N, rest = at; axis-- != 0;) {

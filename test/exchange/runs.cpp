@@ -47,7 +47,7 @@ std::vector<int> numbers(int length, int rank, int run = 0) {
 }
 
 /// Ranks 0 and 1, 2 and 3, and so on. A last rank may be alone.
-coll::communicator pairs(const coll::options& choices = {}) {
+coll::communicator pairs(const coll::communicator_options& choices = {}) {
   return coll::communicator{world().split(world().rank() / 2).native(), choices};
 }
 
@@ -91,7 +91,7 @@ extern "C" int MPI_Isend(const void* buf, int count, MPI_Datatype datatype, int 
 
 TEST_CASE("all fields share one message to each peer, and peers of one node need none") {
   const int rank = world().rank(), size = world().size();
-  const coll::options settings = world().settings();
+  const coll::communicator_options settings = world().options();
   const int per_node = settings.transport == coll::transport::mpi ? 1 : *settings.ranks_per_node;
   const coll::halo<int, 1> halo{coll::grid<1>{world()}, {.interior = {3}}};
   std::vector<int> u(5), v(5), w(5);

@@ -17,12 +17,12 @@ const coll::communicator& world();
 inline const doctest::test_suite several_ranks{"several ranks"};
 
 /// For a test that may break its communicator, or needs settings of its own.
-inline coll::communicator fresh(const coll::options& choices = {}) {
+inline coll::communicator fresh(const coll::communicator_options& choices = {}) {
   return coll::communicator{MPI_COMM_WORLD, choices};
 }
 
 /// A communicator on which a few hundred bytes take the paths of huge buffers, and three ranks those of many.
-inline coll::communicator shrunk(const coll::options& choices = {}) {
+inline coll::communicator shrunk(const coll::communicator_options& choices = {}) {
   const auto usual =
       std::exchange(coll::detail::current_limits, {.mpi_count = 700, .chunk_bytes = 300, .slot_bytes = 512, .fan = 2});
   const coll::communicator comm = fresh(choices);
@@ -34,7 +34,7 @@ inline std::vector<coll::communicator> usual_and_shrunk() { return {world(), shr
 
 /// Whether all ranks learn of any rank's mistake in a blocking collective.
 inline bool shares_errors(const coll::communicator& comm) {
-  return comm.uses_shared_memory() || comm.settings().checks == coll::checks::full;
+  return comm.uses_shared_memory() || comm.options().checks == coll::checks::full;
 }
 
 /// make(0), make(1), ...

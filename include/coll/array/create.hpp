@@ -61,8 +61,9 @@ inline array_state scattered(const communicator& comm, const region& whole, root
 template <storable_element T, memory_space Space = host_memory, integer... Rest>
   requires(sizeof...(Rest) < max_axes)
 [[nodiscard]] dist_array<T, 1 + sizeof...(Rest), Space> full(const communicator& comm, const T& value,
-                                                             detail::located_integer first, Rest... rest) {
-  return detail::filled<T, Space, 1 + sizeof...(Rest)>(comm, value, {first.value, rest...}, axis{0}, first.where);
+                                                             located_integer first, Rest... rest) {
+  return detail::filled<T, Space, 1 + sizeof...(Rest)>(comm, value, {detail::value_of(first), rest...}, axis{0},
+                                                       first.where());
 }
 
 /// The same, given a `shape`, along any axis. Without a shape the array has no axes.
@@ -70,7 +71,7 @@ template <storable_element T, memory_space Space = host_memory, any_shape Shape 
 [[nodiscard]] dist_array<T, Shape::ndim, Space> full(const communicator& comm, const T& value,
                                                      const Shape& extents = {}, axis split = axis{0},
                                                      std::source_location where = std::source_location::current()) {
-  return detail::filled<T, Space>(comm, value, detail::given_shape<Shape::ndim>{extents}.values, split, where);
+  return detail::filled<T, Space>(comm, value, detail::integers_of<Shape::ndim>(extents), split, where);
 }
 
 /// What `arange` of `T` takes: integers for an integer `T`, and any real numbers for a floating-point one.
@@ -85,7 +86,7 @@ template <storable_element T, memory_space Space = host_memory, bound_for<T> Sta
 [[nodiscard]] dist_array<T, 1, Space> arange(const communicator& comm, Start start, Stop stop, Step step = 1,
                                              std::source_location where = std::source_location::current()) {
   const detail::call_site site{"arange", where};
-  const auto numbers = detail::sequence_of<T>(start, stop, step);
+  const auto numbers = detail::spaced_numbers<T>(start, stop, step);
   detail::array_state result{comm};
   detail::agree_on(comm, site, [&](detail::array_terms& terms) {
     const std::array<detail::any_integer, 1> length{numbers.checked_count(site)};
@@ -104,13 +105,13 @@ template <storable_element T, memory_space Space = host_memory, bound_for<T> Sta
 template <storable_element T, memory_space Space = host_memory, bound_for<T> Stop>
 [[nodiscard]] dist_array<T, 1, Space> arange(const communicator& comm, Stop stop,
                                              std::source_location where = std::source_location::current()) {
-  return arange<T, Space>(comm, 0, stop, 1, where);
+  return coll::arange<T, Space>(comm, 0, stop, 1, where);
 }
 
 /// A buffer with at least one axis, which an array can borrow or own.
 template <class B>
 concept local_part =
-    returnable_buffer<B> && (detail::ndim_of<B> > 0) && (std::is_lvalue_reference_v<B> || std::move_constructible<B>);
+    returnable_buffer<B> && (ndim_of<B> > 0) && (std::is_lvalue_reference_v<B> || std::move_constructible<B>);
 
 /// Collective. The ranks' parts, joined along an axis in rank order, with no copy. Only that axis may differ between
 /// ranks. An lvalue is borrowed, and must stay where it is; an rvalue is moved into the array if the call succeeds.
@@ -118,9 +119,9 @@ concept local_part =
 template <local_part Part>
 [[nodiscard]] auto from_locals(const communicator& comm, Part&& part, axis along = axis{0},
                                std::source_location where = std::source_location::current()) {
-  using result = dist_array<typename detail::view_t<Part>::element_type, detail::ndim_of<Part>, detail::space_of<Part>>;
+  using result = dist_array<typename view_for<Part>::element_type, ndim_of<Part>, space_of<Part>>;
   detail::array_state state{
-      comm, detail::joined_layout(comm, detail::describe(part), value_of(along), {"from_locals", where})};
+      comm, detail::joined_layout(comm, detail::describe(part), detail::value_of(along), {"from_locals", where})};
   std::remove_reference_t<Part>* elements = std::addressof(part);
   if constexpr (!std::is_lvalue_reference_v<Part>) {
     const auto owned = std::make_shared<Part>(std::forward<Part>(part));
@@ -136,9 +137,9 @@ template <local_part Part>
 template <returnable_buffer Whole>
 [[nodiscard]] auto from_root(const communicator& comm, Whole&& whole, root at, axis along = axis{0},
                              std::source_location where = std::source_location::current()) {
-  return dist_array<element_of<Whole>, detail::ndim_of<Whole>, detail::space_of<Whole>>{
-      detail::scattered(comm, detail::describe(whole), at, value_of(along),
-                        detail::kind_of<element_of<Whole>, detail::space_of<Whole>>(), {"from_root", where})};
+  return dist_array<element_of<Whole>, ndim_of<Whole>, space_of<Whole>>{
+      detail::scattered(comm, detail::describe(whole), at, detail::value_of(along),
+                        detail::kind_of<element_of<Whole>, space_of<Whole>>(), {"from_root", where})};
 }
 
 /// @cond

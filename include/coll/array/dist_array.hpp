@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "coll/array/reshaping.hpp"
+#include "coll/data/index_block.hpp"
 
 namespace coll {
 namespace detail {
@@ -52,20 +53,30 @@ concept array_element = storable_element<std::remove_const_t<T>>;
 template <class Function, class T, std::size_t N>
 concept index_function = detail::gives_elements<Function, T>(std::make_index_sequence<N>{});
 
-/// The indices [start, start + count) of the split axis, which one rank holds.
-struct index_block {
-  std::size_t start = 0;  ///< The first.
-  std::size_t count = 0;  ///< It may be 0.
+template <array_element T, std::size_t N, memory_space Space = host_memory>
+  requires(N <= max_axes)
+class dist_array;
 
-  /// Compares both.
-  friend bool operator==(const index_block&, const index_block&) = default;
+namespace detail {
+
+template <class T, std::size_t N, class Space>
+const array_state& described(const dist_array<T, N, Space>& array) {
+  return *array.state_;
+}
+
+/// As `last_resort`, but a user's own `sum` or `at` of a tensor does not have to compete with it.
+struct array_last_resort {
+  template <class T, std::size_t N, class Space>
+  array_last_resort(const dist_array<T, N, Space>&);
 };
+
+}  // namespace detail
 
 /// An array with `N` axes, split along one of them into one block for each rank.
 ///
 /// It is a handle: copies and views share the elements and keep them alive. A collective call on it throws on all
 /// ranks or on none, whatever the communicator's checks, and changes nothing if it throws.
-template <array_element T, std::size_t N, memory_space Space = host_memory>
+template <array_element T, std::size_t N, memory_space Space>
   requires(N <= max_axes)
 class dist_array {
  public:
@@ -74,14 +85,15 @@ class dist_array {
   using shape_type = dims<N>;                 ///< The global extents.
   using space_type = Space;                   ///< Where the elements live.
   /// The one element of an array without axes lies on one rank, so a part has an axis even then.
-  using local_type = view<T, dims<detail::larger(N, 1)>, Space>;
+  using local_type = view<T, dims<(N > 1 ? N : 1)>, Space>;
 
   /// Collective. Value-initialized elements, in blocks along an axis; of n indices, the first n mod p ranks hold one
-  /// more than the others. `extents` is a `shape`, or `N` integers in braces.
+  /// more than the others.
   /// @throws argument_error, mismatch_error
-  dist_array(const communicator& comm, const detail::given_shape<N>& extents, axis split = axis{0},
+  dist_array(const communicator& comm, const per_axis<N>& extents, axis split = axis{0},
              std::source_location where = std::source_location::current())
-      : dist_array(detail::new_array(comm, extents.values, value_of(split), kind, {"dist_array", where})) {
+      : dist_array(detail::new_array(comm, detail::integers_of(extents), detail::value_of(split), kind,
+                                     {"dist_array", where})) {
     const value_type zero{};
     detail::fill(state_->local, &zero);
     detail::settle(state_->local);
@@ -89,10 +101,11 @@ class dist_array {
 
   /// The same, with `element_at(i, j, ...)` at each global index. Each rank calls it on the host, for its own part.
   template <index_function<T, N> Function>
-  dist_array(const communicator& comm, const detail::given_shape<N>& extents, Function element_at, axis split = axis{0},
+  dist_array(const communicator& comm, const per_axis<N>& extents, Function element_at, axis split = axis{0},
              std::source_location where = std::source_location::current())
-      : dist_array(detail::new_array(comm, extents.values, value_of(split), kind, {"dist_array", where})) {
-    const std::array<std::size_t, N> first = local_offsets();
+      : dist_array(detail::new_array(comm, detail::integers_of(extents), detail::value_of(split), kind,
+                                     {"dist_array", where})) {
+    const std::array<std::size_t, N> first = block().start;
     const detail::extent_list lengths = state_->local.extents;
     detail::write_each<value_type>(state_->local, [&, index = first]() mutable {
       const auto value = static_cast<value_type>(std::apply(element_at, std::as_const(index)));
@@ -105,12 +118,12 @@ class dist_array {
   /// The same elements, to read.
   template <std::same_as<value_type> U>
     requires std::is_const_v<T>
-  dist_array(const dist_array<U, N, Space>& other) : dist_array(described(other), other.local().space()) {}
+  dist_array(const dist_array<U, N, Space>& other) : dist_array(detail::described(other), other.local().space()) {}
 
   /// @cond
-  explicit dist_array(detail::array_state state, Space space = {})
+  template <std::same_as<detail::array_state> State>
+  explicit dist_array(State state, Space space = {})
       : state_(std::make_shared<const detail::array_state>(std::move(state))), space_(space) {}
-  friend const detail::array_state& described(const dist_array& self) { return *self.state_; }
   /// @endcond
 
   /// Shares the elements. There is no move, so that no array is ever without a shape.
@@ -140,19 +153,16 @@ class dist_array {
     return {reinterpret_cast<T*>(part.data), detail::shape_with<detail::larger(N, 1)>(part.extents), strides, space_};
   }
 
-  /// What to add to indices into `local()` to get global ones.
-  [[nodiscard]] std::array<std::size_t, N> local_offsets() const {
-    std::array<std::size_t, N> offsets{};
-    if constexpr (N != 0) offsets[split_axis()] = layout().start(state_->rank());
-    return offsets;
-  }
+  /// Where `local()` lies in the array: add `start` to its indices to get global ones.
+  [[nodiscard]] index_block<N> block() const { return block(comm().rank()); }
 
-  /// What any rank holds.
+  /// The part of any rank.
   template <integer Rank>
-  [[nodiscard]] index_block block_of(Rank rank, std::source_location where = std::source_location::current()) const {
-    const std::size_t holder =
-        detail::to_size(detail::checked_rank(rank, comm().size(), "holder", {"block_of", where}));
-    return {layout().start(holder), layout().count(holder)};
+  [[nodiscard]] index_block<N> block(Rank rank, std::source_location where = std::source_location::current()) const {
+    const std::size_t holder = detail::to_size(detail::checked_rank(rank, comm().size(), "rank", {"block", where}));
+    index_block<N> result{{}, detail::shape_with<N>(layout().part(holder)).extents()};
+    if constexpr (N != 0) result.start[split_axis()] = layout().start(holder);
+    return result;
   }
 
   /// Sets all elements of this rank's part. No message is sent.
@@ -165,11 +175,11 @@ class dist_array {
 
   /// Collective. Overwrites the elements with those of `source`, which has the same shape and communicator. It may be
   /// split in another way, and may overlap this array.
-  template <detail::one_of<value_type, const value_type> U, memory_space Other>
-    requires(!std::is_const_v<T>)
+  template <array_element U, memory_space Other>
+    requires std::same_as<std::remove_const_t<U>, T>
   void assign(const dist_array<U, N, Other>& source,
               std::source_location where = std::source_location::current()) const {
-    detail::assign_elements(*state_, described(source), {"assign", where});
+    detail::assign_elements(*state_, detail::described(source), {"assign", where});
   }
 
   /// A new array with the same values and the same split. No message is sent.
@@ -180,7 +190,7 @@ class dist_array {
       axis along, std::source_location where = std::source_location::current()) const
     requires(N != 0)
   {
-    return made<N>(detail::redistributed(*state_, value_of(along), {}, kind, {"redistribute", where}));
+    return made<N>(detail::redistributed(*state_, detail::value_of(along), {}, kind, {"redistribute", where}));
   }
 
   /// The same, where rank r gets `counts[r]` indices of that axis. All ranks pass the same counts.
@@ -188,27 +198,28 @@ class dist_array {
     requires(N != 0)
   [[nodiscard]] dist_array<value_type, N, Space> redistribute(
       axis along, const Counts& counts, std::source_location where = std::source_location::current()) const {
-    return made<N>(
-        detail::redistributed(*state_, value_of(along), detail::count_source{counts}, kind, {"redistribute", where}));
+    return made<N>(detail::redistributed(*state_, detail::value_of(along), detail::count_source{counts}, kind,
+                                         {"redistribute", where}));
   }
 
   /// Collective. A new array, in blocks along axis 0, with the same elements in row-major order. One extent may be -1,
   /// and then takes what the others leave.
   template <integer... Rest>
     requires(sizeof...(Rest) < max_axes)
-  [[nodiscard]] dist_array<value_type, 1 + sizeof...(Rest), Space> reshape(detail::located_integer first,
-                                                                           Rest... rest) const {
-    return reshape_to<1 + sizeof...(Rest)>({first.value, rest...}, first.where);
+  [[nodiscard]] dist_array<value_type, 1 + sizeof...(Rest), Space> reshape(located_integer first, Rest... rest) const {
+    return reshape_to<1 + sizeof...(Rest)>({detail::value_of(first), rest...}, first.where());
   }
 
   /// The same, given a `shape`.
   template <any_shape Shape>
   [[nodiscard]] dist_array<value_type, Shape::ndim, Space> reshape(
       const Shape& extents, std::source_location where = std::source_location::current()) const {
-    return reshape_to(detail::given_shape<Shape::ndim>{extents}.values, where);
+    return reshape_to(detail::integers_of<Shape::ndim>(extents), where);
   }
 
  private:
+  friend const detail::array_state& detail::described<T, N, Space>(const dist_array& array);
+
   static constexpr detail::array_kind kind = detail::kind_of<value_type, Space>();
 
   template <std::size_t M>

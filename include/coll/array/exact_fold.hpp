@@ -98,7 +98,7 @@ template <class T>
 T exact_value(const array_state& source, const call_site& site) {
   T value{};
   agree_on_fold(source, {}, exact_folder<T>::op, site, [](axis_set) {});
-  exact_folder<T>{source, every_axis}.sum_into(describe(value), 0, site);
+  exact_folder<T>{source, every_axis}.sum_into(detail::describe(value), 0, site);
   return value;
 }
 

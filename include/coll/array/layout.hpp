@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "coll/collective/counts.hpp"
+#include "coll/exchange/numbers.hpp"
 
 namespace coll::detail {
 
@@ -75,19 +76,11 @@ dims<N> shape_with(const extent_list& extents) {
 
 /// Extents as a caller wrote them. The call checks them where all ranks can learn of a bad one.
 template <std::size_t N>
-struct given_shape {
-  template <integer... Extents>
-    requires(sizeof...(Extents) == N)
-  constexpr given_shape(Extents... extents) : values{any_integer{extents}...} {}
-
-  template <any_shape Shape>
-    requires(Shape::ndim == N)
-  constexpr given_shape(const Shape& extents) {
-    std::copy_n(extents.extents().begin(), N, values.begin());
-  }
-
-  std::array<any_integer, N> values;
-};
+std::array<any_integer, N> integers_of(const per_axis<N>& extents) {
+  std::array<any_integer, N> result;
+  std::copy_n(extents.values().begin(), N, result.begin());
+  return result;
+}
 
 using integer_span = std::span<const any_integer>;
 

@@ -7,6 +7,16 @@
 
 namespace coll {
 
+template <std::size_t N>
+class axes;
+
+namespace detail {
+template <std::size_t N>
+std::array<any_integer, N> values_of(const axes<N>& along) {
+  return along.values_;
+}
+}  // namespace detail
+
 /// Several axes of an array. Negative ones count from the last.
 template <std::size_t N>
 class axes : detail::role {
@@ -16,11 +26,9 @@ class axes : detail::role {
     requires(sizeof...(Axes) == N)
   constexpr explicit axes(Axes... given) : values_{detail::any_integer{given}...} {}
 
-  /// @cond
-  friend constexpr std::array<detail::any_integer, N> values_of(const axes& self) { return self.values_; }
-  /// @endcond
-
  private:
+  friend std::array<detail::any_integer, N> detail::values_of<N>(const axes& along);
+
   std::array<detail::any_integer, N> values_;
 };
 
@@ -66,7 +74,7 @@ template <class T, std::size_t N, class Space, class Op, class... Along>
 auto reduced(const dist_array<T, N, Space>& array, Op op, const call_site& site, Along... along) {
   using value = std::remove_const_t<T>;
   const std::optional<value> identity = identity_of<value, Op>();
-  reducer how = describe_reduction<value>(op);
+  reducer how = detail::describe_reduction<value>(op);
   if (identity) how.identity = &*identity;
   if constexpr (sizeof...(Along) == 0) {
     value result{};
@@ -90,7 +98,7 @@ concept summable = reduction<op::sum_t, T>;
 
 /// Elements that `min` and `max` have.
 template <class T>
-concept orderable = reduction<decltype(op::min), T>;
+concept orderable = reduction<op::min_t, T>;
 
 /// Elements that have a `reproducible` sum: integers, and real or complex numbers of at most double precision.
 template <class T>
@@ -130,8 +138,8 @@ template <summable T, std::size_t N, memory_space Space, axes_within<N> Along>
 template <reproducibly_summable T, std::size_t N, memory_space Space>
 [[nodiscard]] std::remove_const_t<T> sum(const dist_array<T, N, Space>& array, reproducible_t,
                                          std::source_location where = std::source_location::current()) {
-  if constexpr (integer<T>) return sum(array, where);
-  else return detail::exact_value<std::remove_const_t<T>>(described(array), {"sum", where});
+  if constexpr (integer<T>) return coll::sum(array, where);
+  else return detail::exact_value<std::remove_const_t<T>>(detail::described(array), {"sum", where});
 }
 
 /// The same, along axes.
@@ -139,11 +147,10 @@ template <reproducibly_summable T, std::size_t N, memory_space Space, axes_withi
 [[nodiscard]] auto sum(const dist_array<T, N, Space>& array, Along along, reproducible_t,
                        std::source_location where = std::source_location::current()) {
   using value = std::remove_const_t<T>;
-  using detail::values_of;
-  if constexpr (integer<T>) return sum(array, along, where);
+  if constexpr (integer<T>) return coll::sum(array, along, where);
   else
     return dist_array<value, N - detail::axis_count<Along>, Space>{detail::exact_array<value>(
-        described(array), values_of(along), detail::kind_of<value, Space>(), {"sum", where})};
+        detail::described(array), detail::values_of(along), detail::kind_of<value, Space>(), {"sum", where})};
 }
 
 /// `reduce` with `op::min`.
@@ -181,9 +188,9 @@ void reduce(const dist_array<T, N, Space>&, Op) = delete;  // (array, [axis or a
 template <class T, std::size_t N, class Space, class Along, class Op>
   requires(!(axes_within<Along, N> && reduction<Op, T>) && !std::same_as<Op, std::source_location>)
 void reduce(const dist_array<T, N, Space>&, Along, Op) = delete;  // (array, [axis or axes,] reduction of its elements)
-void sum(detail::last_resort, ...) = delete;  // (array of numbers, [axis or axes,] [reproducible: up to double])
-void min(detail::last_resort, ...) = delete;  // (array of ordered elements, [axis or axes])
-void max(detail::last_resort, ...) = delete;  // (array of ordered elements, [axis or axes])
+void sum(detail::array_last_resort, ...) = delete;  // (array of numbers, [axis or axes,] [reproducible: to double])
+void min(detail::array_last_resort, ...) = delete;  // (array of ordered elements, [axis or axes])
+void max(detail::array_last_resort, ...) = delete;  // (array of ordered elements, [axis or axes])
 /// @endcond
 
 }  // namespace coll

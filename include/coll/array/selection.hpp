@@ -23,7 +23,8 @@ class axis_choice {
     if (drops_axis() && !wraps_into(index_, extents[axis]))
       site.fail({"index ", index_, " is out of range for axis ", axis, " of shape ", shape_text(extents)});
     try {
-      return drops_axis() ? selected(index_, extents[axis]) : selected(*range_, extents[axis]);
+      return drops_axis() ? selected(index_, extents[axis], site)
+                          : selected(*range_, extents[axis], {"slice", origin_of(*range_)});
     } catch (const argument_error& cause) {
       site.fail({"axis ", axis, " of shape ", shape_text(extents), " cannot take the ", cause.what()});
     }
@@ -32,15 +33,6 @@ class axis_choice {
  private:
   std::optional<slice> range_;
   any_integer index_;
-};
-
-/// What `located_integer` is to an index.
-struct located_range {
-  template <one_of<slice, all_t> T>
-  located_range(T range, std::source_location caller = std::source_location::current()) : value(range), where(caller) {}
-
-  axis_choice value;
-  std::source_location where;
 };
 
 using choice_list = std::initializer_list<axis_choice>;

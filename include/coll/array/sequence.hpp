@@ -80,7 +80,7 @@ struct real_sequence {
 };
 
 template <class T, class... Bounds>
-auto sequence_of(Bounds... bounds) {
+auto spaced_numbers(Bounds... bounds) {
   if constexpr ((integer<Bounds> && ...)) return whole_sequence<T>{bounds...};
   else return real_sequence<T>{static_cast<typename real_sequence<T>::real>(bounds)...};
 }

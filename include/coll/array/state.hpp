@@ -47,7 +47,7 @@ inline void allocate_on_host(array_state& array, std::size_t bytes) {
 template <class T, class Space>
 void allocate_in(array_state& array, std::size_t bytes) {
   const auto elements = std::make_shared<tensor<T, dims<1>, Space>>(bytes / sizeof(T));
-  array.local = describe(*elements);
+  array.local = detail::describe(*elements);
   array.owner = elements;
 }
 

@@ -13,23 +13,25 @@ namespace coll {
 /// @throws argument_error for a step of 0, or a single index that is out of range.
 template <array_element T, std::size_t N, memory_space Space, selector... Rest>
   requires(sizeof...(Rest) < N)
-[[nodiscard]] auto subview(const dist_array<T, N, Space>& array, const detail::located_range& first, Rest... rest) {
+[[nodiscard]] auto subview(const dist_array<T, N, Space>& array, const located_slice& first, Rest... rest) {
   return dist_array<T, detail::axes_left<N, Rest...>, Space>{
-      detail::select(described(array), {first.value, rest...}, {"subview", first.where}), array.local().space()};
+      detail::select(detail::described(array), {detail::value_of(first), rest...}, {"subview", first.where()}),
+      array.local().space()};
 }
 
 /// The same, where the first selector is an index.
 template <array_element T, std::size_t N, memory_space Space, selector... Rest>
   requires(sizeof...(Rest) < N)
-[[nodiscard]] auto subview(const dist_array<T, N, Space>& array, detail::located_integer first, Rest... rest) {
+[[nodiscard]] auto subview(const dist_array<T, N, Space>& array, located_integer first, Rest... rest) {
   return dist_array<T, detail::axes_left<N, int, Rest...>, Space>{
-      detail::select(described(array), {first.value, rest...}, {"subview", first.where}), array.local().space()};
+      detail::select(detail::described(array), {detail::value_of(first), rest...}, {"subview", first.where()}),
+      array.local().space()};
 }
 
 /// A view with the axes in reverse order. The split follows its axis; `redistribute` brings it back to axis 0.
 template <array_element T, std::size_t N, memory_space Space>
 [[nodiscard]] dist_array<T, N, Space> transpose(const dist_array<T, N, Space>& array) {
-  return dist_array<T, N, Space>{detail::reordered(described(array), detail::reversed_axes<N>()),
+  return dist_array<T, N, Space>{detail::reordered(detail::described(array), detail::reversed_axes<N>()),
                                  array.local().space()};
 }
 
@@ -37,11 +39,11 @@ template <array_element T, std::size_t N, memory_space Space>
 /// @throws argument_error unless each axis is given once.
 template <array_element T, std::size_t N, memory_space Space, integer... Rest>
   requires(1 + sizeof...(Rest) == N)
-[[nodiscard]] dist_array<T, N, Space> transpose(const dist_array<T, N, Space>& array, detail::located_integer first,
+[[nodiscard]] dist_array<T, N, Space> transpose(const dist_array<T, N, Space>& array, located_integer first,
                                                 Rest... rest) {
-  const auto order =
-      detail::checked_axes<N>({first.value, rest...}, described(array).layout.extents, {"transpose", first.where});
-  return dist_array<T, N, Space>{detail::reordered(described(array), order), array.local().space()};
+  const auto order = detail::checked_axes<N>({detail::value_of(first), rest...},
+                                             detail::described(array).layout.extents, {"transpose", first.where()});
+  return dist_array<T, N, Space>{detail::reordered(detail::described(array), order), array.local().space()};
 }
 
 /// @cond

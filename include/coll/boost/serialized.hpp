@@ -78,7 +78,7 @@ void send(const communicator& comm, serialized<T> object, Peer peer, tag label =
 
 /// Replaces an object by one that was sent as `serialized`. The count of the status is 1, or 0 from `no_rank`.
 /// @throws mismatch_error if the message holds anything else. It is consumed, and the object stays as it was.
-template <deserializable T, origin Peer = from<1>>
+template <deserializable T, source Peer = from<1>>
 status recv(const communicator& comm, serialized<T> object, Peer peer = any_source, tag label = any_tag,
             std::source_location where = std::source_location::current()) {
   const auto [bytes, source, with] = coll::recv<char>(comm, peer, label, where);
@@ -101,7 +101,7 @@ void broadcast(const communicator& comm, serialized<T> object, root at,
   detail::run<detail::broadcast_call>(comm, options, size);
   bytes.resize(size);
   detail::run<detail::broadcast_call>(comm, options, bytes);
-  if (value_of(at) != comm.rank()) detail::unpack(comm, bytes, object.get());
+  if (detail::value_of(at) != comm.rank()) detail::unpack(comm, bytes, object.get());
 }
 
 /// On the root, all ranks' objects in rank order; elsewhere nothing.

@@ -10,10 +10,10 @@ namespace coll {
 /// Ranks agree on the element type and the length; with several axes, on all extents but the first.
 /// @throws argument_error, mismatch_error
 template <returnable_buffer In>
-[[nodiscard]] detail::result_for<In> allgather(const communicator& comm, In&& in,
-                                               std::source_location where = std::source_location::current()) {
+[[nodiscard]] result_for<In> allgather(const communicator& comm, In&& in,
+                                       std::source_location where = std::source_location::current()) {
   return detail::run<detail::default_join_call<In>>(comm, {{"allgather", where}, detail::default_axis<In>}, in,
-                                                    detail::returned<detail::result_for<In>>{});
+                                                    detail::returned<result_for<In>>{});
 }
 
 /// The same, for inputs of one length, into `out`, which has that many elements for each rank.
@@ -25,10 +25,10 @@ void allgather(const communicator& comm, In&& in, Out&& out,
 
 /// All ranks' inputs joined along an axis. Only that axis may differ between ranks, and it may be empty.
 template <returnable_buffer In>
-[[nodiscard]] detail::tensor_for<In> allgather(const communicator& comm, In&& in, axis along,
-                                               std::source_location where = std::source_location::current()) {
+[[nodiscard]] tensor_for<In> allgather(const communicator& comm, In&& in, axis along,
+                                       std::source_location where = std::source_location::current()) {
   return detail::run<detail::axis_join_call>(comm, {{"allgather", where}, along}, in,
-                                             detail::returned<detail::tensor_for<In>>{});
+                                             detail::returned<tensor_for<In>>{});
 }
 
 /// The same, into `out`, which has exactly the joined shape.
@@ -40,32 +40,32 @@ void allgather(const communicator& comm, In&& in, Out&& out, axis along,
 
 /// Starts `allgather`; `wait` returns the result.
 template <returnable_buffer In>
-request<detail::result_for<In>> iallgather(const communicator& comm, In&& in,
-                                           std::source_location where = std::source_location::current()) {
+request<result_for<In>> iallgather(const communicator& comm, In&& in,
+                                   std::source_location where = std::source_location::current()) {
   return detail::start<detail::default_join_call<In>>(comm, {{"iallgather", where}, detail::default_axis<In>},
-                                                      std::forward<In>(in), detail::returned<detail::result_for<In>>{});
+                                                      std::forward<In>(in), detail::returned<result_for<In>>{});
 }
 
 /// Starts `allgather` into `out`.
-template <buffer In, output_for<In> Out>
-detail::request_for<Out> iallgather(const communicator& comm, In&& in, Out&& out,
-                                    std::source_location where = std::source_location::current()) {
+template <buffer In, request_output_for<In> Out>
+request_for<Out> iallgather(const communicator& comm, In&& in, Out&& out,
+                            std::source_location where = std::source_location::current()) {
   return detail::start<detail::even_join_call>(comm, {{"iallgather", where}}, std::forward<In>(in),
                                                std::forward<Out>(out));
 }
 
 /// Starts `allgather` along an axis; `wait` returns the result.
 template <returnable_buffer In>
-request<detail::tensor_for<In>> iallgather(const communicator& comm, In&& in, axis along,
-                                           std::source_location where = std::source_location::current()) {
+request<tensor_for<In>> iallgather(const communicator& comm, In&& in, axis along,
+                                   std::source_location where = std::source_location::current()) {
   return detail::start<detail::axis_join_call>(comm, {{"iallgather", where}, along}, std::forward<In>(in),
-                                               detail::returned<detail::tensor_for<In>>{});
+                                               detail::returned<tensor_for<In>>{});
 }
 
 /// Starts `allgather` along an axis, into `out`.
-template <buffer In, output_for<In> Out>
-detail::request_for<Out> iallgather(const communicator& comm, In&& in, Out&& out, axis along,
-                                    std::source_location where = std::source_location::current()) {
+template <buffer In, request_output_for<In> Out>
+request_for<Out> iallgather(const communicator& comm, In&& in, Out&& out, axis along,
+                            std::source_location where = std::source_location::current()) {
   return detail::start<detail::axis_join_call>(comm, {{"iallgather", where}, along}, std::forward<In>(in),
                                                std::forward<Out>(out));
 }

@@ -9,18 +9,18 @@ namespace coll {
 /// All ranks' inputs in rank order, and their lengths. Ranks agree on the element type.
 /// @throws argument_error, mismatch_error
 template <returnable_buffer In>
-[[nodiscard]] ragged<detail::vector_for<In>> allgatherv(const communicator& comm, In&& in,
-                                                        std::source_location where = std::source_location::current()) {
+[[nodiscard]] ragged<vector_for<In>> allgatherv(const communicator& comm, In&& in,
+                                                std::source_location where = std::source_location::current()) {
   return detail::run<detail::ragged_join_call>(comm, {{"allgatherv", where}}, in,
-                                               detail::returned<ragged<detail::vector_for<In>>>{});
+                                               detail::returned<ragged<vector_for<In>>>{});
 }
 
 /// The same, where all ranks know the lengths, which saves a message.
 template <returnable_buffer In, count_list Counts>
-[[nodiscard]] ragged<detail::vector_for<In>> allgatherv(const communicator& comm, In&& in, Counts&& counts,
-                                                        std::source_location where = std::source_location::current()) {
+[[nodiscard]] ragged<vector_for<In>> allgatherv(const communicator& comm, In&& in, Counts&& counts,
+                                                std::source_location where = std::source_location::current()) {
   return detail::run<detail::ragged_join_call>(comm, {{"allgatherv", where}, detail::count_source{counts}}, in,
-                                               detail::returned<ragged<detail::vector_for<In>>>{});
+                                               detail::returned<ragged<vector_for<In>>>{});
 }
 
 /// The same, into `out`, which has exactly that many elements.
@@ -32,25 +32,24 @@ void allgatherv(const communicator& comm, In&& in, Out&& out, Counts&& counts,
 
 /// Starts `allgatherv`; `wait` returns the result.
 template <returnable_buffer In>
-request<ragged<detail::vector_for<In>>> iallgatherv(const communicator& comm, In&& in,
-                                                    std::source_location where = std::source_location::current()) {
+request<ragged<vector_for<In>>> iallgatherv(const communicator& comm, In&& in,
+                                            std::source_location where = std::source_location::current()) {
   return detail::start<detail::ragged_join_call>(comm, {{"iallgatherv", where}}, std::forward<In>(in),
-                                                 detail::returned<ragged<detail::vector_for<In>>>{});
+                                                 detail::returned<ragged<vector_for<In>>>{});
 }
 
 /// Starts `allgatherv` with known counts.
 template <returnable_buffer In, count_list Counts>
-request<ragged<detail::vector_for<In>>> iallgatherv(const communicator& comm, In&& in, Counts&& counts,
-                                                    std::source_location where = std::source_location::current()) {
+request<ragged<vector_for<In>>> iallgatherv(const communicator& comm, In&& in, Counts&& counts,
+                                            std::source_location where = std::source_location::current()) {
   return detail::start<detail::ragged_join_call>(comm, {{"iallgatherv", where}, detail::count_source{counts}},
-                                                 std::forward<In>(in),
-                                                 detail::returned<ragged<detail::vector_for<In>>>{});
+                                                 std::forward<In>(in), detail::returned<ragged<vector_for<In>>>{});
 }
 
 /// Starts `allgatherv` with known counts, into `out`.
-template <buffer In, output_for<In> Out, count_list Counts>
-detail::request_for<Out> iallgatherv(const communicator& comm, In&& in, Out&& out, Counts&& counts,
-                                     std::source_location where = std::source_location::current()) {
+template <buffer In, request_output_for<In> Out, count_list Counts>
+request_for<Out> iallgatherv(const communicator& comm, In&& in, Out&& out, Counts&& counts,
+                             std::source_location where = std::source_location::current()) {
   return detail::start<detail::ragged_join_call>(comm, {{"iallgatherv", where}, detail::count_source{counts}},
                                                  std::forward<In>(in), std::forward<Out>(out));
 }

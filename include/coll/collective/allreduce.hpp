@@ -34,16 +34,16 @@ void allreduce(const communicator& comm, buffer_list<T> buffers, Op op = {},
 
 /// Starts `allreduce` in place. The request owns a temporary, and hands it back.
 template <writable_buffer Data, reduction_for<Data> Op = op::sum_t>
-detail::request_for<Data> iallreduce(const communicator& comm, Data&& data, Op op = {},
-                                     std::source_location where = std::source_location::current()) {
+request_for<Data> iallreduce(const communicator& comm, Data&& data, Op op = {},
+                             std::source_location where = std::source_location::current()) {
   return detail::start<detail::allreduce_call>(comm, {{"iallreduce", where}}, std::forward<Data>(data),
                                                detail::in_place{}, std::move(op));
 }
 
 /// Starts `allreduce` into `out`.
-template <buffer In, output_for<In> Out, reduction_for<In> Op = op::sum_t>
-detail::request_for<Out> iallreduce(const communicator& comm, In&& in, Out&& out, Op op = {},
-                                    std::source_location where = std::source_location::current()) {
+template <buffer In, request_output_for<In> Out, reduction_for<In> Op = op::sum_t>
+request_for<Out> iallreduce(const communicator& comm, In&& in, Out&& out, Op op = {},
+                            std::source_location where = std::source_location::current()) {
   return detail::start<detail::allreduce_call>(comm, {{"iallreduce", where}}, std::forward<In>(in),
                                                std::forward<Out>(out), std::move(op));
 }

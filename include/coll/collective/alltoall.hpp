@@ -10,10 +10,9 @@ namespace coll {
 /// of the input. Ranks agree on the element type and the length.
 /// @throws argument_error, mismatch_error
 template <returnable_buffer In>
-[[nodiscard]] detail::result_for<In> alltoall(const communicator& comm, In&& in,
-                                              std::source_location where = std::source_location::current()) {
-  return detail::run<detail::even_alltoall_call>(comm, {{"alltoall", where}}, in,
-                                                 detail::returned<detail::result_for<In>>{});
+[[nodiscard]] result_for<In> alltoall(const communicator& comm, In&& in,
+                                      std::source_location where = std::source_location::current()) {
+  return detail::run<detail::even_alltoall_call>(comm, {{"alltoall", where}}, in, detail::returned<result_for<In>>{});
 }
 
 /// The same, into `out`, which may be `in` itself.
@@ -26,56 +25,59 @@ void alltoall(const communicator& comm, In&& in, Out&& out,
 /// Turns an array that is divided along `join` into one that is divided along `split`, in blocks.
 /// Only `join` may differ between the inputs.
 template <returnable_buffer In>
-[[nodiscard]] detail::tensor_for<In> alltoall(const communicator& comm, In&& in, axis split, axis join,
-                                              std::source_location where = std::source_location::current()) {
-  return detail::run<detail::axis_alltoall_call>(comm, {{"alltoall", where}, split, join}, in,
-                                                 detail::returned<detail::tensor_for<In>>{});
+[[nodiscard]] tensor_for<In> alltoall(const communicator& comm, In&& in, split_axis split, join_axis join,
+                                      std::source_location where = std::source_location::current()) {
+  return detail::run<detail::axis_alltoall_call>(comm, {{"alltoall", where}, axis{split.value()}, axis{join.value()}},
+                                                 in, detail::returned<tensor_for<In>>{});
 }
 
 /// The same, into `out`, whose extent on `split` is this rank's share.
 template <buffer In, output_for<In> Out>
-void alltoall(const communicator& comm, In&& in, Out&& out, axis split, axis join,
+void alltoall(const communicator& comm, In&& in, Out&& out, split_axis split, join_axis join,
               std::source_location where = std::source_location::current()) {
-  detail::run<detail::axis_alltoall_call>(comm, {{"alltoall", where}, split, join}, in, out);
+  detail::run<detail::axis_alltoall_call>(comm, {{"alltoall", where}, axis{split.value()}, axis{join.value()}}, in,
+                                          out);
 }
 
 /// Starts `alltoall`; `wait` returns the result.
 template <returnable_buffer In>
-request<detail::result_for<In>> ialltoall(const communicator& comm, In&& in,
-                                          std::source_location where = std::source_location::current()) {
+request<result_for<In>> ialltoall(const communicator& comm, In&& in,
+                                  std::source_location where = std::source_location::current()) {
   return detail::start<detail::even_alltoall_call>(comm, {{"ialltoall", where}}, std::forward<In>(in),
-                                                   detail::returned<detail::result_for<In>>{});
+                                                   detail::returned<result_for<In>>{});
 }
 
 /// Starts `alltoall` into `out`.
-template <buffer In, output_for<In> Out>
-detail::request_for<Out> ialltoall(const communicator& comm, In&& in, Out&& out,
-                                   std::source_location where = std::source_location::current()) {
+template <buffer In, request_output_for<In> Out>
+request_for<Out> ialltoall(const communicator& comm, In&& in, Out&& out,
+                           std::source_location where = std::source_location::current()) {
   return detail::start<detail::even_alltoall_call>(comm, {{"ialltoall", where}}, std::forward<In>(in),
                                                    std::forward<Out>(out));
 }
 
 /// Starts `alltoall` along axes; `wait` returns the result.
 template <returnable_buffer In>
-request<detail::tensor_for<In>> ialltoall(const communicator& comm, In&& in, axis split, axis join,
-                                          std::source_location where = std::source_location::current()) {
-  return detail::start<detail::axis_alltoall_call>(comm, {{"ialltoall", where}, split, join}, std::forward<In>(in),
-                                                   detail::returned<detail::tensor_for<In>>{});
+request<tensor_for<In>> ialltoall(const communicator& comm, In&& in, split_axis split, join_axis join,
+                                  std::source_location where = std::source_location::current()) {
+  return detail::start<detail::axis_alltoall_call>(comm,
+                                                   {{"ialltoall", where}, axis{split.value()}, axis{join.value()}},
+                                                   std::forward<In>(in), detail::returned<tensor_for<In>>{});
 }
 
 /// Starts `alltoall` along axes, into `out`.
-template <buffer In, output_for<In> Out>
-detail::request_for<Out> ialltoall(const communicator& comm, In&& in, Out&& out, axis split, axis join,
-                                   std::source_location where = std::source_location::current()) {
-  return detail::start<detail::axis_alltoall_call>(comm, {{"ialltoall", where}, split, join}, std::forward<In>(in),
-                                                   std::forward<Out>(out));
+template <buffer In, request_output_for<In> Out>
+request_for<Out> ialltoall(const communicator& comm, In&& in, Out&& out, split_axis split, join_axis join,
+                           std::source_location where = std::source_location::current()) {
+  return detail::start<detail::axis_alltoall_call>(comm,
+                                                   {{"ialltoall", where}, axis{split.value()}, axis{join.value()}},
+                                                   std::forward<In>(in), std::forward<Out>(out));
 }
 
 /// @cond
 template <class... Arguments, class Rule = detail::broken_rule<Arguments...>>
-void alltoall(detail::last_resort, Arguments&&...) = delete;  // (comm, buffer, [writable buffer,] [axis, axis])
+void alltoall(detail::last_resort, Arguments&&...) = delete;  // (comm, in, [out,] [split_axis, join_axis])
 template <class... Arguments, class Rule = detail::broken_rule<Arguments...>>
-void ialltoall(detail::last_resort, Arguments&&...) = delete;  // (comm, buffer, [writable buffer,] [axis, axis])
+void ialltoall(detail::last_resort, Arguments&&...) = delete;  // (comm, in, [out,] [split_axis, join_axis])
 /// @endcond
 
 }  // namespace coll

@@ -10,20 +10,20 @@ namespace coll {
 /// Ranks agree on the element type.
 /// @throws argument_error, mismatch_error
 template <returnable_buffer In, count_list Sent>
-[[nodiscard]] ragged<detail::vector_for<In>> alltoallv(const communicator& comm, In&& in, Sent&& send_counts,
-                                                       std::source_location where = std::source_location::current()) {
+[[nodiscard]] ragged<vector_for<In>> alltoallv(const communicator& comm, In&& in, Sent&& send_counts,
+                                               std::source_location where = std::source_location::current()) {
   return detail::run<detail::ragged_alltoall_call>(comm, {{"alltoallv", where}, detail::count_source{send_counts}}, in,
-                                                   detail::returned<ragged<detail::vector_for<In>>>{});
+                                                   detail::returned<ragged<vector_for<In>>>{});
 }
 
 /// The same, where all ranks know what they will receive, which saves a message.
 template <returnable_buffer In, count_list Sent, count_list Received>
-[[nodiscard]] ragged<detail::vector_for<In>> alltoallv(const communicator& comm, In&& in, Sent&& send_counts,
-                                                       Received&& receive_counts,
-                                                       std::source_location where = std::source_location::current()) {
+[[nodiscard]] ragged<vector_for<In>> alltoallv(const communicator& comm, In&& in, Sent&& send_counts,
+                                               Received&& receive_counts,
+                                               std::source_location where = std::source_location::current()) {
   return detail::run<detail::ragged_alltoall_call>(
       comm, {{"alltoallv", where}, detail::count_source{send_counts}, detail::count_source{receive_counts}}, in,
-      detail::returned<ragged<detail::vector_for<In>>>{});
+      detail::returned<ragged<vector_for<In>>>{});
 }
 
 /// The same, into `out`, which has exactly that many elements.
@@ -36,28 +36,26 @@ void alltoallv(const communicator& comm, In&& in, Out&& out, Sent&& send_counts,
 
 /// Starts `alltoallv`; `wait` returns the result.
 template <returnable_buffer In, count_list Sent>
-request<ragged<detail::vector_for<In>>> ialltoallv(const communicator& comm, In&& in, Sent&& send_counts,
-                                                   std::source_location where = std::source_location::current()) {
+request<ragged<vector_for<In>>> ialltoallv(const communicator& comm, In&& in, Sent&& send_counts,
+                                           std::source_location where = std::source_location::current()) {
   return detail::start<detail::ragged_alltoall_call>(comm, {{"ialltoallv", where}, detail::count_source{send_counts}},
-                                                     std::forward<In>(in),
-                                                     detail::returned<ragged<detail::vector_for<In>>>{});
+                                                     std::forward<In>(in), detail::returned<ragged<vector_for<In>>>{});
 }
 
 /// Starts `alltoallv` with known counts.
 template <returnable_buffer In, count_list Sent, count_list Received>
-request<ragged<detail::vector_for<In>>> ialltoallv(const communicator& comm, In&& in, Sent&& send_counts,
-                                                   Received&& receive_counts,
-                                                   std::source_location where = std::source_location::current()) {
+request<ragged<vector_for<In>>> ialltoallv(const communicator& comm, In&& in, Sent&& send_counts,
+                                           Received&& receive_counts,
+                                           std::source_location where = std::source_location::current()) {
   return detail::start<detail::ragged_alltoall_call>(
       comm, {{"ialltoallv", where}, detail::count_source{send_counts}, detail::count_source{receive_counts}},
-      std::forward<In>(in), detail::returned<ragged<detail::vector_for<In>>>{});
+      std::forward<In>(in), detail::returned<ragged<vector_for<In>>>{});
 }
 
 /// Starts `alltoallv` with known counts, into `out`.
-template <buffer In, output_for<In> Out, count_list Sent, count_list Received>
-detail::request_for<Out> ialltoallv(const communicator& comm, In&& in, Out&& out, Sent&& send_counts,
-                                    Received&& receive_counts,
-                                    std::source_location where = std::source_location::current()) {
+template <buffer In, request_output_for<In> Out, count_list Sent, count_list Received>
+request_for<Out> ialltoallv(const communicator& comm, In&& in, Out&& out, Sent&& send_counts, Received&& receive_counts,
+                            std::source_location where = std::source_location::current()) {
   return detail::start<detail::ragged_alltoall_call>(
       comm, {{"ialltoallv", where}, detail::count_source{send_counts}, detail::count_source{receive_counts}},
       std::forward<In>(in), std::forward<Out>(out));

@@ -26,8 +26,8 @@ void broadcast(const communicator& comm, buffer_list<T> buffers, root at,
 
 /// Starts `broadcast`. The request owns a temporary, and hands it back.
 template <writable_buffer Data>
-detail::request_for<Data> ibroadcast(const communicator& comm, Data&& data, root at,
-                                     std::source_location where = std::source_location::current()) {
+request_for<Data> ibroadcast(const communicator& comm, Data&& data, root at,
+                             std::source_location where = std::source_location::current()) {
   return detail::start<detail::broadcast_call>(comm, {{"ibroadcast", where}, at}, std::forward<Data>(data));
 }
 

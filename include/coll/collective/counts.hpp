@@ -15,11 +15,11 @@ concept count_list = requires(T& counts) {
   std::size(counts);
 };
 
-/// The parts of several ranks, one after another.
+/// The result of a call whose parts differ in length.
 template <std::movable Data>
 struct ragged {
-  Data data;                        ///< All parts, in rank order.
-  std::vector<std::size_t> counts;  ///< The number of elements in each.
+  Data data;                        ///< All parts, in rank order. From `scatterv`, only this rank's.
+  std::vector<std::size_t> counts;  ///< The number of elements in each rank's part.
 };
 
 namespace detail {

@@ -8,7 +8,16 @@
 #include "coll/transport/sequence.hpp"
 
 namespace coll {
+
+template <element T>
+class buffer_list;
+
 namespace detail {
+
+template <class T>
+const buffer_sequence& sequence_of(const buffer_list<T>& list) {
+  return list.sequence_;
+}
 
 template <class Range>
 using item_of = decltype(*std::begin(std::declval<Range&>()));
@@ -35,11 +44,9 @@ class buffer_list {
   /// Makes room for `count` buffers.
   void reserve(std::size_t count) { sequence_.reserve(count); }
 
-  /// @cond
-  friend const detail::buffer_sequence& sequence_of(const buffer_list& self) { return self.sequence_; }
-  /// @endcond
-
  private:
+  friend const detail::buffer_sequence& detail::sequence_of<T>(const buffer_list& list);
+
   detail::buffer_sequence sequence_;
 };
 
@@ -75,7 +82,7 @@ struct fused {
 
 template <class T>
 region describe(fused<T>& buffers) {
-  return sequence_of(buffers.list).joined(element_type_of<T>);
+  return detail::sequence_of(buffers.list).joined(element_type_of<T>);
 }
 
 /// Adds to `Call` that the buffers are apart, and that ranks agree on the length of each.

@@ -11,10 +11,10 @@ namespace coll {
 /// extents but the first.
 /// @throws argument_error, mismatch_error
 template <returnable_buffer In>
-[[nodiscard]] detail::result_for<In> gather(const communicator& comm, In&& in, root at,
-                                            std::source_location where = std::source_location::current()) {
+[[nodiscard]] result_for<In> gather(const communicator& comm, In&& in, root at,
+                                    std::source_location where = std::source_location::current()) {
   return detail::run<detail::default_join_call<In>>(comm, {{"gather", where}, at, detail::default_axis<In>}, in,
-                                                    detail::returned<detail::result_for<In>>{});
+                                                    detail::returned<result_for<In>>{});
 }
 
 /// The same, for inputs of one length, into the root's `out`. Elsewhere `out` is ignored and may be empty.
@@ -26,10 +26,10 @@ void gather(const communicator& comm, In&& in, Out&& out, root at,
 
 /// On the root, all ranks' inputs joined along an axis. Only that axis may differ between ranks, and it may be empty.
 template <returnable_buffer In>
-[[nodiscard]] detail::tensor_for<In> gather(const communicator& comm, In&& in, root at, axis along,
-                                            std::source_location where = std::source_location::current()) {
+[[nodiscard]] tensor_for<In> gather(const communicator& comm, In&& in, root at, axis along,
+                                    std::source_location where = std::source_location::current()) {
   return detail::run<detail::axis_join_call>(comm, {{"gather", where}, at, along}, in,
-                                             detail::returned<detail::tensor_for<In>>{});
+                                             detail::returned<tensor_for<In>>{});
 }
 
 /// The same, into the root's `out`, which has exactly the joined shape.
@@ -41,32 +41,32 @@ void gather(const communicator& comm, In&& in, Out&& out, root at, axis along,
 
 /// Starts `gather`; `wait` returns the result.
 template <returnable_buffer In>
-request<detail::result_for<In>> igather(const communicator& comm, In&& in, root at,
-                                        std::source_location where = std::source_location::current()) {
+request<result_for<In>> igather(const communicator& comm, In&& in, root at,
+                                std::source_location where = std::source_location::current()) {
   return detail::start<detail::default_join_call<In>>(comm, {{"igather", where}, at, detail::default_axis<In>},
-                                                      std::forward<In>(in), detail::returned<detail::result_for<In>>{});
+                                                      std::forward<In>(in), detail::returned<result_for<In>>{});
 }
 
 /// Starts `gather` into `out`.
-template <buffer In, output_for<In> Out>
-detail::request_for<Out> igather(const communicator& comm, In&& in, Out&& out, root at,
-                                 std::source_location where = std::source_location::current()) {
+template <buffer In, request_output_for<In> Out>
+request_for<Out> igather(const communicator& comm, In&& in, Out&& out, root at,
+                         std::source_location where = std::source_location::current()) {
   return detail::start<detail::even_join_call>(comm, {{"igather", where}, at}, std::forward<In>(in),
                                                std::forward<Out>(out));
 }
 
 /// Starts `gather` along an axis; `wait` returns the result.
 template <returnable_buffer In>
-request<detail::tensor_for<In>> igather(const communicator& comm, In&& in, root at, axis along,
-                                        std::source_location where = std::source_location::current()) {
+request<tensor_for<In>> igather(const communicator& comm, In&& in, root at, axis along,
+                                std::source_location where = std::source_location::current()) {
   return detail::start<detail::axis_join_call>(comm, {{"igather", where}, at, along}, std::forward<In>(in),
-                                               detail::returned<detail::tensor_for<In>>{});
+                                               detail::returned<tensor_for<In>>{});
 }
 
 /// Starts `gather` along an axis, into `out`.
-template <buffer In, output_for<In> Out>
-detail::request_for<Out> igather(const communicator& comm, In&& in, Out&& out, root at, axis along,
-                                 std::source_location where = std::source_location::current()) {
+template <buffer In, request_output_for<In> Out>
+request_for<Out> igather(const communicator& comm, In&& in, Out&& out, root at, axis along,
+                         std::source_location where = std::source_location::current()) {
   return detail::start<detail::axis_join_call>(comm, {{"igather", where}, at, along}, std::forward<In>(in),
                                                std::forward<Out>(out));
 }

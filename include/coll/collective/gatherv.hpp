@@ -10,18 +10,18 @@ namespace coll {
 /// Ranks agree on the element type and the root.
 /// @throws argument_error, mismatch_error
 template <returnable_buffer In>
-[[nodiscard]] ragged<detail::vector_for<In>> gatherv(const communicator& comm, In&& in, root at,
-                                                     std::source_location where = std::source_location::current()) {
+[[nodiscard]] ragged<vector_for<In>> gatherv(const communicator& comm, In&& in, root at,
+                                             std::source_location where = std::source_location::current()) {
   return detail::run<detail::ragged_join_call>(comm, {{"gatherv", where}, at}, in,
-                                               detail::returned<ragged<detail::vector_for<In>>>{});
+                                               detail::returned<ragged<vector_for<In>>>{});
 }
 
 /// The same, where the root knows the lengths, which saves a message. Elsewhere `counts` is ignored and may be empty.
 template <returnable_buffer In, count_list Counts>
-[[nodiscard]] ragged<detail::vector_for<In>> gatherv(const communicator& comm, In&& in, Counts&& counts, root at,
-                                                     std::source_location where = std::source_location::current()) {
+[[nodiscard]] ragged<vector_for<In>> gatherv(const communicator& comm, In&& in, Counts&& counts, root at,
+                                             std::source_location where = std::source_location::current()) {
   return detail::run<detail::ragged_join_call>(comm, {{"gatherv", where}, at, detail::count_source{counts}}, in,
-                                               detail::returned<ragged<detail::vector_for<In>>>{});
+                                               detail::returned<ragged<vector_for<In>>>{});
 }
 
 /// The same, into the root's `out`, which has exactly that many elements.
@@ -33,25 +33,24 @@ void gatherv(const communicator& comm, In&& in, Out&& out, Counts&& counts, root
 
 /// Starts `gatherv`; `wait` returns the result.
 template <returnable_buffer In>
-request<ragged<detail::vector_for<In>>> igatherv(const communicator& comm, In&& in, root at,
-                                                 std::source_location where = std::source_location::current()) {
+request<ragged<vector_for<In>>> igatherv(const communicator& comm, In&& in, root at,
+                                         std::source_location where = std::source_location::current()) {
   return detail::start<detail::ragged_join_call>(comm, {{"igatherv", where}, at}, std::forward<In>(in),
-                                                 detail::returned<ragged<detail::vector_for<In>>>{});
+                                                 detail::returned<ragged<vector_for<In>>>{});
 }
 
 /// Starts `gatherv` with known counts.
 template <returnable_buffer In, count_list Counts>
-request<ragged<detail::vector_for<In>>> igatherv(const communicator& comm, In&& in, Counts&& counts, root at,
-                                                 std::source_location where = std::source_location::current()) {
+request<ragged<vector_for<In>>> igatherv(const communicator& comm, In&& in, Counts&& counts, root at,
+                                         std::source_location where = std::source_location::current()) {
   return detail::start<detail::ragged_join_call>(comm, {{"igatherv", where}, at, detail::count_source{counts}},
-                                                 std::forward<In>(in),
-                                                 detail::returned<ragged<detail::vector_for<In>>>{});
+                                                 std::forward<In>(in), detail::returned<ragged<vector_for<In>>>{});
 }
 
 /// Starts `gatherv` with known counts, into `out`.
-template <buffer In, output_for<In> Out, count_list Counts>
-detail::request_for<Out> igatherv(const communicator& comm, In&& in, Out&& out, Counts&& counts, root at,
-                                  std::source_location where = std::source_location::current()) {
+template <buffer In, request_output_for<In> Out, count_list Counts>
+request_for<Out> igatherv(const communicator& comm, In&& in, Out&& out, Counts&& counts, root at,
+                          std::source_location where = std::source_location::current()) {
   return detail::start<detail::ragged_join_call>(comm, {{"igatherv", where}, at, detail::count_source{counts}},
                                                  std::forward<In>(in), std::forward<Out>(out));
 }

@@ -7,6 +7,7 @@
 #include "coll/collective/buffer_call.hpp"
 #include "coll/comm/communicator.hpp"
 #include "coll/comm/request.hpp"
+#include "coll/data/results.hpp"
 #include "coll/data/rules.hpp"
 #include "coll/transport/pending_collective.hpp"
 
@@ -32,16 +33,6 @@ template <class T>
 inline constexpr bool is_ragged = false;
 template <class Data>
 inline constexpr bool is_ragged<ragged<Data>> = true;
-
-/// A device's vector gives another of its kind.
-template <buffer In>
-using vector_for = std::conditional_t<device_vector<bare<In>> && std::is_default_constructible_v<bare<In>>, bare<In>,
-                                      vector_of<element_of<In>, space_of<In>>>;
-template <buffer In>
-using tensor_for = tensor<element_of<In>, dims<larger(ndim_of<In>, 1)>, space_of<In>>;
-/// A tensor for an input with axes, else a vector.
-template <buffer In>
-using result_for = std::conditional_t<shaped<In>, tensor_for<In>, vector_for<In>>;
 
 /// The axis that is meant where a call that returns a tensor names none.
 template <buffer In>

@@ -24,16 +24,16 @@ void reduce(const communicator& comm, In&& in, Out&& out, root at, Op op = {},
 
 /// Starts `reduce` in place. The request owns a temporary, and hands it back.
 template <writable_buffer Data, reduction_for<Data> Op = op::sum_t>
-detail::request_for<Data> ireduce(const communicator& comm, Data&& data, root at, Op op = {},
-                                  std::source_location where = std::source_location::current()) {
+request_for<Data> ireduce(const communicator& comm, Data&& data, root at, Op op = {},
+                          std::source_location where = std::source_location::current()) {
   return detail::start<detail::reduce_call>(comm, {{"ireduce", where}, at}, std::forward<Data>(data),
                                             detail::in_place{}, std::move(op));
 }
 
 /// Starts `reduce` into `out`.
-template <buffer In, output_for<In> Out, reduction_for<In> Op = op::sum_t>
-detail::request_for<Out> ireduce(const communicator& comm, In&& in, Out&& out, root at, Op op = {},
-                                 std::source_location where = std::source_location::current()) {
+template <buffer In, request_output_for<In> Out, reduction_for<In> Op = op::sum_t>
+request_for<Out> ireduce(const communicator& comm, In&& in, Out&& out, root at, Op op = {},
+                         std::source_location where = std::source_location::current()) {
   return detail::start<detail::reduce_call>(comm, {{"ireduce", where}, at}, std::forward<In>(in),
                                             std::forward<Out>(out), std::move(op));
 }

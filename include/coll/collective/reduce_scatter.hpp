@@ -10,10 +10,10 @@ namespace coll {
 /// Ranks agree on the element type, the reduction and the length; with several axes, on the shape.
 /// @throws argument_error, mismatch_error
 template <returnable_buffer In, reduction_for<In> Op = op::sum_t>
-[[nodiscard]] detail::result_for<In> reduce_scatter(const communicator& comm, In&& in, Op op = {},
-                                                    std::source_location where = std::source_location::current()) {
+[[nodiscard]] result_for<In> reduce_scatter(const communicator& comm, In&& in, Op op = {},
+                                            std::source_location where = std::source_location::current()) {
   return detail::run<detail::default_split_call<In>>(comm, {{"reduce_scatter", where}, detail::default_axis<In>}, in,
-                                                     detail::returned<detail::result_for<In>>{}, std::move(op));
+                                                     detail::returned<result_for<In>>{}, std::move(op));
 }
 
 /// The same, into outputs of one length.
@@ -25,10 +25,10 @@ void reduce_scatter(const communicator& comm, In&& in, Out&& out, Op op = {},
 
 /// This rank's block of the reduction along an axis. Of n indices, the first n mod p ranks get one more.
 template <returnable_buffer In, reduction_for<In> Op = op::sum_t>
-[[nodiscard]] detail::tensor_for<In> reduce_scatter(const communicator& comm, In&& in, axis along, Op op = {},
-                                                    std::source_location where = std::source_location::current()) {
+[[nodiscard]] tensor_for<In> reduce_scatter(const communicator& comm, In&& in, axis along, Op op = {},
+                                            std::source_location where = std::source_location::current()) {
   return detail::run<detail::axis_split_call>(comm, {{"reduce_scatter", where}, along}, in,
-                                              detail::returned<detail::tensor_for<In>>{}, std::move(op));
+                                              detail::returned<tensor_for<In>>{}, std::move(op));
 }
 
 /// The same, into `out`, whose extent on the axis is this rank's share. It is the gradient of `allgather`.
@@ -40,33 +40,33 @@ void reduce_scatter(const communicator& comm, In&& in, Out&& out, axis along, Op
 
 /// Starts `reduce_scatter`; `wait` returns the result.
 template <returnable_buffer In, reduction_for<In> Op = op::sum_t>
-request<detail::result_for<In>> ireduce_scatter(const communicator& comm, In&& in, Op op = {},
-                                                std::source_location where = std::source_location::current()) {
+request<result_for<In>> ireduce_scatter(const communicator& comm, In&& in, Op op = {},
+                                        std::source_location where = std::source_location::current()) {
   return detail::start<detail::default_split_call<In>>(comm, {{"ireduce_scatter", where}, detail::default_axis<In>},
-                                                       std::forward<In>(in), detail::returned<detail::result_for<In>>{},
+                                                       std::forward<In>(in), detail::returned<result_for<In>>{},
                                                        std::move(op));
 }
 
 /// Starts `reduce_scatter` into `out`.
-template <buffer In, output_for<In> Out, reduction_for<In> Op = op::sum_t>
-detail::request_for<Out> ireduce_scatter(const communicator& comm, In&& in, Out&& out, Op op = {},
-                                         std::source_location where = std::source_location::current()) {
+template <buffer In, request_output_for<In> Out, reduction_for<In> Op = op::sum_t>
+request_for<Out> ireduce_scatter(const communicator& comm, In&& in, Out&& out, Op op = {},
+                                 std::source_location where = std::source_location::current()) {
   return detail::start<detail::even_split_call>(comm, {{"ireduce_scatter", where}}, std::forward<In>(in),
                                                 std::forward<Out>(out), std::move(op));
 }
 
 /// Starts `reduce_scatter` along an axis; `wait` returns the result.
 template <returnable_buffer In, reduction_for<In> Op = op::sum_t>
-request<detail::tensor_for<In>> ireduce_scatter(const communicator& comm, In&& in, axis along, Op op = {},
-                                                std::source_location where = std::source_location::current()) {
+request<tensor_for<In>> ireduce_scatter(const communicator& comm, In&& in, axis along, Op op = {},
+                                        std::source_location where = std::source_location::current()) {
   return detail::start<detail::axis_split_call>(comm, {{"ireduce_scatter", where}, along}, std::forward<In>(in),
-                                                detail::returned<detail::tensor_for<In>>{}, std::move(op));
+                                                detail::returned<tensor_for<In>>{}, std::move(op));
 }
 
 /// Starts `reduce_scatter` along an axis, into `out`.
-template <buffer In, output_for<In> Out, reduction_for<In> Op = op::sum_t>
-detail::request_for<Out> ireduce_scatter(const communicator& comm, In&& in, Out&& out, axis along, Op op = {},
-                                         std::source_location where = std::source_location::current()) {
+template <buffer In, request_output_for<In> Out, reduction_for<In> Op = op::sum_t>
+request_for<Out> ireduce_scatter(const communicator& comm, In&& in, Out&& out, axis along, Op op = {},
+                                 std::source_location where = std::source_location::current()) {
   return detail::start<detail::axis_split_call>(comm, {{"ireduce_scatter", where}, along}, std::forward<In>(in),
                                                 std::forward<Out>(out), std::move(op));
 }

@@ -31,16 +31,16 @@ void scan(const communicator& comm, In&& in, Out&& out, Op op = {},
 
 /// Starts `scan` in place. The request owns a temporary, and hands it back.
 template <writable_buffer Data, reduction_for<Data> Op = op::sum_t>
-detail::request_for<Data> iscan(const communicator& comm, Data&& data, Op op = {},
-                                std::source_location where = std::source_location::current()) {
+request_for<Data> iscan(const communicator& comm, Data&& data, Op op = {},
+                        std::source_location where = std::source_location::current()) {
   return detail::start<detail::scan_call>(comm, {{"iscan", where}}, std::forward<Data>(data), detail::in_place{},
                                           std::move(op));
 }
 
 /// Starts `scan` into `out`.
-template <buffer In, output_for<In> Out, reduction_for<In> Op = op::sum_t>
-detail::request_for<Out> iscan(const communicator& comm, In&& in, Out&& out, Op op = {},
-                               std::source_location where = std::source_location::current()) {
+template <buffer In, request_output_for<In> Out, reduction_for<In> Op = op::sum_t>
+request_for<Out> iscan(const communicator& comm, In&& in, Out&& out, Op op = {},
+                       std::source_location where = std::source_location::current()) {
   return detail::start<detail::scan_call>(comm, {{"iscan", where}}, std::forward<In>(in), std::forward<Out>(out),
                                           std::move(op));
 }
@@ -74,17 +74,17 @@ void exscan(const communicator& comm, In&& in, Out&& out, Identity identity, Op 
 
 /// Starts `exscan` in place. The request owns a temporary, and hands it back.
 template <writable_buffer Data, identity_for<Data> Identity, reduction_for<Data> Op = op::sum_t>
-detail::request_for<Data> iexscan(const communicator& comm, Data&& data, Identity identity, Op op = {},
-                                  std::source_location where = std::source_location::current()) {
+request_for<Data> iexscan(const communicator& comm, Data&& data, Identity identity, Op op = {},
+                          std::source_location where = std::source_location::current()) {
   return detail::start<detail::exscan_call>(
       comm, {{"iexscan", where}}, std::forward<Data>(data), detail::in_place{},
       detail::with_identity<element_of<Data>, Op>{static_cast<element_of<Data>>(identity), std::move(op)});
 }
 
 /// Starts `exscan` into `out`.
-template <buffer In, output_for<In> Out, identity_for<In> Identity, reduction_for<In> Op = op::sum_t>
-detail::request_for<Out> iexscan(const communicator& comm, In&& in, Out&& out, Identity identity, Op op = {},
-                                 std::source_location where = std::source_location::current()) {
+template <buffer In, request_output_for<In> Out, identity_for<In> Identity, reduction_for<In> Op = op::sum_t>
+request_for<Out> iexscan(const communicator& comm, In&& in, Out&& out, Identity identity, Op op = {},
+                         std::source_location where = std::source_location::current()) {
   return detail::start<detail::exscan_call>(
       comm, {{"iexscan", where}}, std::forward<In>(in), std::forward<Out>(out),
       detail::with_identity<element_of<In>, Op>{static_cast<element_of<In>>(identity), std::move(op)});

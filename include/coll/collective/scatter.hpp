@@ -10,10 +10,10 @@ namespace coll {
 /// and may be empty. Ranks agree on the element type and the root.
 /// @throws argument_error, mismatch_error
 template <returnable_buffer In>
-[[nodiscard]] detail::result_for<In> scatter(const communicator& comm, In&& in, root at,
-                                             std::source_location where = std::source_location::current()) {
+[[nodiscard]] result_for<In> scatter(const communicator& comm, In&& in, root at,
+                                     std::source_location where = std::source_location::current()) {
   return detail::run<detail::default_split_call<In>>(comm, {{"scatter", where}, at, detail::default_axis<In>}, in,
-                                                     detail::returned<detail::result_for<In>>{});
+                                                     detail::returned<result_for<In>>{});
 }
 
 /// The same, into outputs of one length, which saves a message.
@@ -25,10 +25,10 @@ void scatter(const communicator& comm, In&& in, Out&& out, root at,
 
 /// This rank's block of the root's input along an axis. Of n indices, the first n mod p ranks get one more.
 template <returnable_buffer In>
-[[nodiscard]] detail::tensor_for<In> scatter(const communicator& comm, In&& in, root at, axis along,
-                                             std::source_location where = std::source_location::current()) {
+[[nodiscard]] tensor_for<In> scatter(const communicator& comm, In&& in, root at, axis along,
+                                     std::source_location where = std::source_location::current()) {
   return detail::run<detail::axis_split_call>(comm, {{"scatter", where}, at, along}, in,
-                                              detail::returned<detail::tensor_for<In>>{});
+                                              detail::returned<tensor_for<In>>{});
 }
 
 /// The same, into `out`, whose extent on the axis is this rank's share. The shares add up to the input's extent.
@@ -40,33 +40,32 @@ void scatter(const communicator& comm, In&& in, Out&& out, root at, axis along,
 
 /// Starts `scatter`; `wait` returns the result.
 template <returnable_buffer In>
-request<detail::result_for<In>> iscatter(const communicator& comm, In&& in, root at,
-                                         std::source_location where = std::source_location::current()) {
+request<result_for<In>> iscatter(const communicator& comm, In&& in, root at,
+                                 std::source_location where = std::source_location::current()) {
   return detail::start<detail::default_split_call<In>>(comm, {{"iscatter", where}, at, detail::default_axis<In>},
-                                                       std::forward<In>(in),
-                                                       detail::returned<detail::result_for<In>>{});
+                                                       std::forward<In>(in), detail::returned<result_for<In>>{});
 }
 
 /// Starts `scatter` into `out`.
-template <buffer In, output_for<In> Out>
-detail::request_for<Out> iscatter(const communicator& comm, In&& in, Out&& out, root at,
-                                  std::source_location where = std::source_location::current()) {
+template <buffer In, request_output_for<In> Out>
+request_for<Out> iscatter(const communicator& comm, In&& in, Out&& out, root at,
+                          std::source_location where = std::source_location::current()) {
   return detail::start<detail::even_split_call>(comm, {{"iscatter", where}, at}, std::forward<In>(in),
                                                 std::forward<Out>(out));
 }
 
 /// Starts `scatter` along an axis; `wait` returns the result.
 template <returnable_buffer In>
-request<detail::tensor_for<In>> iscatter(const communicator& comm, In&& in, root at, axis along,
-                                         std::source_location where = std::source_location::current()) {
+request<tensor_for<In>> iscatter(const communicator& comm, In&& in, root at, axis along,
+                                 std::source_location where = std::source_location::current()) {
   return detail::start<detail::axis_split_call>(comm, {{"iscatter", where}, at, along}, std::forward<In>(in),
-                                                detail::returned<detail::tensor_for<In>>{});
+                                                detail::returned<tensor_for<In>>{});
 }
 
 /// Starts `scatter` along an axis, into `out`.
-template <buffer In, output_for<In> Out>
-detail::request_for<Out> iscatter(const communicator& comm, In&& in, Out&& out, root at, axis along,
-                                  std::source_location where = std::source_location::current()) {
+template <buffer In, request_output_for<In> Out>
+request_for<Out> iscatter(const communicator& comm, In&& in, Out&& out, root at, axis along,
+                          std::source_location where = std::source_location::current()) {
   return detail::start<detail::axis_split_call>(comm, {{"iscatter", where}, at, along}, std::forward<In>(in),
                                                 std::forward<Out>(out));
 }

@@ -10,10 +10,10 @@ namespace coll {
 /// may be empty. Ranks agree on the element type and the root.
 /// @throws argument_error, mismatch_error
 template <returnable_buffer In, count_list Counts>
-[[nodiscard]] ragged<detail::vector_for<In>> scatterv(const communicator& comm, In&& in, Counts&& counts, root at,
-                                                      std::source_location where = std::source_location::current()) {
+[[nodiscard]] ragged<vector_for<In>> scatterv(const communicator& comm, In&& in, Counts&& counts, root at,
+                                              std::source_location where = std::source_location::current()) {
   return detail::run<detail::ragged_split_call>(comm, {{"scatterv", where}, at, detail::count_source{counts}}, in,
-                                                detail::returned<ragged<detail::vector_for<In>>>{});
+                                                detail::returned<ragged<vector_for<In>>>{});
 }
 
 /// The same, into `out`, which has exactly this rank's count. That saves a message.
@@ -25,17 +25,16 @@ void scatterv(const communicator& comm, In&& in, Out&& out, Counts&& counts, roo
 
 /// Starts `scatterv`; `wait` returns the result.
 template <returnable_buffer In, count_list Counts>
-request<ragged<detail::vector_for<In>>> iscatterv(const communicator& comm, In&& in, Counts&& counts, root at,
-                                                  std::source_location where = std::source_location::current()) {
+request<ragged<vector_for<In>>> iscatterv(const communicator& comm, In&& in, Counts&& counts, root at,
+                                          std::source_location where = std::source_location::current()) {
   return detail::start<detail::ragged_split_call>(comm, {{"iscatterv", where}, at, detail::count_source{counts}},
-                                                  std::forward<In>(in),
-                                                  detail::returned<ragged<detail::vector_for<In>>>{});
+                                                  std::forward<In>(in), detail::returned<ragged<vector_for<In>>>{});
 }
 
 /// Starts `scatterv` into `out`.
-template <buffer In, output_for<In> Out, count_list Counts>
-detail::request_for<Out> iscatterv(const communicator& comm, In&& in, Out&& out, Counts&& counts, root at,
-                                   std::source_location where = std::source_location::current()) {
+template <buffer In, request_output_for<In> Out, count_list Counts>
+request_for<Out> iscatterv(const communicator& comm, In&& in, Out&& out, Counts&& counts, root at,
+                           std::source_location where = std::source_location::current()) {
   return detail::start<detail::ragged_split_call>(comm, {{"iscatterv", where}, at, detail::count_source{counts}},
                                                   std::forward<In>(in), std::forward<Out>(out));
 }

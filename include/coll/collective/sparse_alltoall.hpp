@@ -26,17 +26,18 @@ concept addressed_buffers =
       { item.second } -> returnable_buffer;
     };
 
-namespace detail {
+/// What arrives from one rank, where all send a `Range`.
+template <addressed_buffers Range>
+using parcel_for = parcel<vector_for<decltype((std::declval<detail::item_of<Range>>().second))>>;
 
-template <class Range>
-using parcel_for = parcel<vector_for<decltype((std::declval<item_of<Range>>().second))>>;
+namespace detail {
 
 template <class Parcel>
 class sparse_call final : public collective {
  public:
   template <class Range>
   sparse_call(Range& messages, const call_site& site) : collective(site) {
-    for (auto& message : messages) outgoing_.push_back({message.first, describe(message.second)});
+    for (auto& message : messages) outgoing_.push_back({message.first, detail::describe(message.second)});
   }
 
   std::vector<Parcel> take() { return std::move(parcels_); }
@@ -77,7 +78,7 @@ class sparse_call final : public collective {
   }
 
   void conclude() override {
-    for (Parcel& arrived : parcels_) settle(describe(arrived.data));
+    for (Parcel& arrived : parcels_) settle(detail::describe(arrived.data));
     // Not std::stable_sort, which makes clang warn about libstdc++ 12.
     std::vector<std::pair<int, std::size_t>> order;
     order.reserve(parcels_.size());
@@ -117,17 +118,17 @@ class started_sparse_call final : public pending_collective {
 /// keep their order. All ranks call it, and agree on the element type; the cost follows the number of partners.
 /// @throws argument_error, mismatch_error on all ranks.
 template <addressed_buffers Range>
-[[nodiscard]] std::vector<detail::parcel_for<Range>> sparse_alltoall(
+[[nodiscard]] std::vector<parcel_for<Range>> sparse_alltoall(
     const communicator& comm, Range&& messages, std::source_location where = std::source_location::current()) {
-  detail::sparse_call<detail::parcel_for<Range>> call{messages, {"sparse_alltoall", where}};
+  detail::sparse_call<parcel_for<Range>> call{messages, {"sparse_alltoall", where}};
   detail::run_blocking(*detail::state_of(comm), call);
   return call.take();
 }
 
 /// Starts `sparse_alltoall`; `wait` returns the result.
 template <addressed_buffers Range>
-request<std::vector<detail::parcel_for<Range>>> isparse_alltoall(
-    const communicator& comm, Range&& messages, std::source_location where = std::source_location::current()) {
+request<std::vector<parcel_for<Range>>> isparse_alltoall(const communicator& comm, Range&& messages,
+                                                         std::source_location where = std::source_location::current()) {
   using holder = detail::started_sparse_call<Range>;
   return detail::request_access::make(
       detail::pending_pointer{new holder{comm, std::forward<Range>(messages), {"isparse_alltoall", where}}},

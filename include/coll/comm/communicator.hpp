@@ -20,7 +20,7 @@ class communicator {
  public:
   /// Collective over `comm`, which it duplicates and leaves as it was.
   /// @throws argument_error on all ranks if an option or a `COLL_` variable is invalid on any.
-  explicit communicator(MPI_Comm comm, const options& choices = {},
+  explicit communicator(MPI_Comm comm, const communicator_options& choices = {},
                         std::source_location where = std::source_location::current())
       : state_(make_state(comm, choices, {"communicator", where})) {}
 
@@ -46,7 +46,7 @@ class communicator {
   [[nodiscard]] bool uses_shared_memory() const { return state_->team() != nullptr; }
 
   /// What the ranks have settled on.
-  [[nodiscard]] options settings() const {
+  [[nodiscard]] communicator_options options() const {
     const detail::settings& chosen = state_->chosen();
     return {chosen.full_checks ? checks::full : checks::standard,
             chosen.mpi_only ? transport::mpi : transport::automatic, std::chrono::duration<double>{chosen.timeout},
@@ -67,7 +67,8 @@ class communicator {
  private:
   friend const std::shared_ptr<detail::context>& detail::state_of(const communicator& comm);
 
-  [[gnu::noinline]] static std::shared_ptr<detail::context> make_state(MPI_Comm comm, const options& choices,
+  [[gnu::noinline]] static std::shared_ptr<detail::context> make_state(MPI_Comm comm,
+                                                                       const communicator_options& choices,
                                                                        const detail::call_site& site) {
     detail::require_running_mpi(site);
     if (comm == MPI_COMM_NULL) site.fail({"MPI_COMM_NULL has no ranks"});
@@ -95,7 +96,7 @@ class communicator {
                                      static_cast<int>(key.clamped()), &part),
                       site);
     const std::unique_ptr<MPI_Comm, int (*)(MPI_Comm*)> owner{&part, MPI_Comm_free};
-    return communicator{part, settings(), site.where};
+    return communicator{part, options(), site.where};
   }
 
   std::shared_ptr<detail::context> state_;

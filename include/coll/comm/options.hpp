@@ -25,7 +25,7 @@ enum class transport : std::uint8_t {
 inline constexpr std::chrono::duration<double> no_timeout = std::chrono::duration<double>::max();
 
 /// Whatever is left out comes from the environment. Where ranks differ, the most careful choice holds for all.
-struct options {
+struct communicator_options {
   std::optional<coll::checks> checks{};        ///< `COLL_CHECKS`
   std::optional<coll::transport> transport{};  ///< `COLL_TRANSPORT`
   /// `COLL_TIMEOUT`: how long a wait may last.
@@ -36,7 +36,7 @@ struct options {
 
 namespace detail {
 
-[[gnu::cold]] inline settings resolve(const options& given, const call_site& site) {
+[[gnu::cold]] inline settings resolve(const communicator_options& given, const call_site& site) {
   if (given.timeout && !(given.timeout->count() > 0)) site.fail({"the timeout must be positive"});
   if (given.ranks_per_node.value_or(1) < 1)
     site.fail({"ranks_per_node is ", *given.ranks_per_node, ", but must be positive"});

@@ -97,9 +97,6 @@ struct handed_back {
   using type = std::conditional_t<temporary<B>, bare<B>, void>;
 };
 
-template <class B>
-using request_for = request<typename handed_back<B>::type>;
-
 struct request_access {
   /// `take` gets the result out of the finished `work`.
   template <class Result>
@@ -136,6 +133,11 @@ class completion {
 };
 
 }  // namespace detail
+
+/// What a non-blocking call returns for its buffer argument `B`, as a forwarding reference deduces it: `request<B>` for
+/// a temporary that owns its elements, else `request<>`.
+template <class B>
+using request_for = request<typename detail::handed_back<B>::type>;
 
 /// A `request` that is not `const`.
 template <class T>

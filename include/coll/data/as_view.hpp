@@ -69,7 +69,7 @@ constexpr std::array<std::size_t, N> checked_axes(const std::array<any_integer, 
 
 /// A buffer with the shape and strides that it has.
 template <viewable_buffer B>
-[[nodiscard]] constexpr auto as_view(B&& elements) {
+[[nodiscard]] constexpr view_for<B> as_view(B&& elements) {
   return detail::view_of(elements);
 }
 
@@ -84,22 +84,22 @@ template <any_shape Shape, viewable_buffer B>
 /// The same, given the `dyn` extents of `Shape`, or all of them.
 template <any_shape Shape, viewable_buffer B, integer... Rest>
   requires std::constructible_from<Shape, int, Rest...>
-[[nodiscard]] constexpr auto as_view(B&& elements, detail::located_integer first, Rest... rest) {
-  return detail::reshaped(detail::view_of(elements), Shape{first, rest...}, first.where);
+[[nodiscard]] constexpr auto as_view(B&& elements, located_integer first, Rest... rest) {
+  return detail::reshaped(detail::view_of(elements), Shape{first, rest...}, first.where());
 }
 
 /// The same, with all extents given at run time.
 template <viewable_buffer B, integer... Rest>
   requires(sizeof...(Rest) < max_axes)
-[[nodiscard]] constexpr auto as_view(B&& elements, detail::located_integer first, Rest... rest) {
-  return as_view<dims<1 + sizeof...(Rest)>>(elements, first, rest...);
+[[nodiscard]] constexpr auto as_view(B&& elements, located_integer first, Rest... rest) {
+  return coll::as_view<dims<1 + sizeof...(Rest)>>(elements, first, rest...);
 }
 
 /// The same, in column-major order.
 template <viewable_buffer B, integer... Rest>
   requires(sizeof...(Rest) < max_axes)
-[[nodiscard]] constexpr auto as_view(B&& elements, column_major_t, detail::located_integer first, Rest... rest) {
-  auto rows = as_view(elements, first, rest...);
+[[nodiscard]] constexpr auto as_view(B&& elements, column_major_t, located_integer first, Rest... rest) {
+  auto rows = coll::as_view(elements, first, rest...);
   auto strides = rows.strides();
   std::size_t stride = 1;
   for (std::size_t axis = 0; axis != strides.size(); ++axis) {
@@ -112,17 +112,18 @@ template <viewable_buffer B, integer... Rest>
 /// A view with the axes in reverse order.
 template <viewable_buffer B>
 [[nodiscard]] constexpr auto transpose(B&& elements) {
-  return detail::permuted(detail::view_of(elements), detail::reversed_axes<detail::ndim_of<B>>());
+  return detail::permuted(detail::view_of(elements), detail::reversed_axes<ndim_of<B>>());
 }
 
 /// A view whose axis `i` is the `i`-th of the given axes.
 /// @throws argument_error unless each axis is given once.
 template <viewable_buffer B, integer... Rest>
-  requires(1 + sizeof...(Rest) == detail::ndim_of<B>)
-[[nodiscard]] constexpr auto transpose(B&& elements, detail::located_integer first, Rest... rest) {
+  requires(1 + sizeof...(Rest) == ndim_of<B>)
+[[nodiscard]] constexpr auto transpose(B&& elements, located_integer first, Rest... rest) {
   const auto source = detail::view_of(elements);
-  return detail::permuted(source, detail::checked_axes<1 + sizeof...(Rest)>(
-                                      {first.value, rest...}, source.shape().extents(), {"transpose", first.where}));
+  return detail::permuted(
+      source, detail::checked_axes<1 + sizeof...(Rest)>({detail::value_of(first), rest...}, source.shape().extents(),
+                                                        {"transpose", first.where()}));
 }
 
 }  // namespace coll

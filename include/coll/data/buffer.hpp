@@ -137,62 +137,56 @@ constexpr auto view_of(B& b) {
   else if constexpr (element<B>) return view<B, shape<>>{&b, {}};
 }
 
-template <class B>
-using view_t = decltype(view_of(std::declval<B&>()));
-
 }  // namespace detail
 
 /// Elements that can be sent: a contiguous range, a C array, one element, a view or tensor, an mdspan, an Eigen
 /// matrix, or a type with `buffer_traits`.
 template <class B>
-concept buffer = detail::is_view<detail::view_t<B>>;
+concept buffer = detail::is_view<decltype(detail::view_of(std::declval<B&>()))>;
+
+/// The `view` that `as_view` gives for a buffer.
+template <buffer B>
+using view_for = decltype(detail::view_of(std::declval<B&>()));
 
 /// A buffer that can also be received into.
 template <class B>
-concept writable_buffer = buffer<B> && !std::is_const_v<typename detail::view_t<B>::element_type>;
+concept writable_buffer = buffer<B> && !std::is_const_v<typename view_for<B>::element_type>;
 
 /// The type of a buffer's elements, without `const`.
 template <buffer B>
-using element_of = typename detail::view_t<B>::value_type;
+using element_of = typename view_for<B>::value_type;
 
 /// A buffer of elements of type `T`.
 template <class B, class T>
 concept buffer_of = buffer<B> && std::same_as<element_of<B>, T>;
 
-/// A buffer that can take the result for the input `In`.
-template <class B, class In>
-concept output_for = writable_buffer<B> && buffer_of<B, element_of<In>>;
-
-namespace detail {
-
+/// A buffer's `shape`.
 template <buffer B>
-using shape_of = typename view_t<B>::shape_type;
+using shape_of = typename view_for<B>::shape_type;
 
+/// A buffer's memory space.
 template <buffer B>
-using space_of = typename view_t<B>::space_type;
+using space_of = typename view_for<B>::space_type;
 
+/// A buffer's number of axes: 0 for one element, and 1 for a range.
 template <buffer B>
 inline constexpr std::size_t ndim_of = shape_of<B>::ndim;
 
-/// A buffer whose results keep their axes. The others are flat, and their results are vectors.
+namespace detail {
+
+/// A container's elements are `const` when it is, and a view's are not. Eigen's views are the exception.
 template <class B>
-concept shaped = buffer<B> && (ndim_of<B> > 1 || (ndim_of<B> == 1 && !has_traits<B> &&
-                                                  (is_view<bare<B>> || is_tensor<bare<B>> || mdspan_like<bare<B>>)));
+concept acts_as_container = writable_buffer<B> && !writable_buffer<const B> && !requires { typename B::PlainObject; };
 
 /// A type whose elements are known to die with it.
 template <class B>
-concept owns_elements = device_vector<B> || (!has_traits<B> && (element<B> || is_tensor<B> || requires {
+concept owns_elements = device_vector<B> || acts_as_container<B> || (!has_traits<B> && (element<B> || requires {
                           typename B::allocator_type;
                         } || std::same_as<B, typename B::PlainObject>));
 
 /// An argument, as deduced by a forwarding reference, whose elements die with the call.
 template <class B>
 concept temporary = !std::is_reference_v<B> && owns_elements<bare<B>>;
-
-/// `std::vector<bool>` holds no array of `bool`, so there a tensor stands in.
-template <class T, class Space = host_memory>
-using vector_of = std::conditional_t<std::same_as<T, bool> || std::is_array_v<T>, tensor<T, dims<1>, Space>,
-                                     typename space_traits<Space>::template vector<T>>;
 
 }  // namespace detail
 
@@ -203,6 +197,14 @@ concept in_place_buffer = writable_buffer<B> && !detail::temporary<B>;
 /// A buffer that outlives a view of it.
 template <class B>
 concept viewable_buffer = buffer<B> && !detail::temporary<B>;
+
+/// A buffer that can take the result of a blocking call on the input `In`.
+template <class B, class In>
+concept output_for = in_place_buffer<B> && buffer_of<B, element_of<In>>;
+
+/// The same for a non-blocking call, which also takes a temporary, and hands it back.
+template <class B, class In>
+concept request_output_for = writable_buffer<B> && buffer_of<B, element_of<In>>;
 
 /// A buffer whose elements can be made, so that a call can return new ones.
 template <class B>

@@ -77,15 +77,5 @@ struct call_site {
   }
 };
 
-/// Brings the caller's location into a variadic function, which cannot have a last parameter for it.
-struct located_integer {
-  template <integer T>
-  constexpr located_integer(T number, std::source_location caller = std::source_location::current())
-      : value(number), where(caller) {}
-
-  any_integer value;
-  std::source_location where;
-};
-
 }  // namespace detail
 }  // namespace coll

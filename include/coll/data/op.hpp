@@ -59,6 +59,8 @@ constexpr bool has_operator_for() {
 template <op_kind Kind, class T>
 concept combines = is_built_in_for<Kind, T>() || has_operator_for<Kind, T>();
 
+namespace no_adl {
+
 template <op_kind Kind>
 struct built_in_op {
   /// Combines two values as a collective would, so that serial code can use the same reduction.
@@ -91,24 +93,38 @@ struct built_in_op {
   }
 };
 
+}  // namespace no_adl
+
+using no_adl::built_in_op;
+
 }  // namespace detail
 
 /// The reductions. Arrays are combined item by item, and a class by its own operator.
 namespace op {
 
-using sum_t = detail::built_in_op<detail::op_kind::sum>;  ///< The type of the default reduction.
+using sum_t = detail::built_in_op<detail::op_kind::sum>;                  ///< The type of `sum`.
+using prod_t = detail::built_in_op<detail::op_kind::prod>;                ///< The type of `prod`.
+using min_t = detail::built_in_op<detail::op_kind::min>;                  ///< The type of `min`.
+using max_t = detail::built_in_op<detail::op_kind::max>;                  ///< The type of `max`.
+using mean_t = detail::built_in_op<detail::op_kind::mean>;                ///< The type of `mean`.
+using logical_and_t = detail::built_in_op<detail::op_kind::logical_and>;  ///< The type of `logical_and`.
+using logical_or_t = detail::built_in_op<detail::op_kind::logical_or>;    ///< The type of `logical_or`.
+using logical_xor_t = detail::built_in_op<detail::op_kind::logical_xor>;  ///< The type of `logical_xor`.
+using bit_and_t = detail::built_in_op<detail::op_kind::bit_and>;          ///< The type of `bit_and`.
+using bit_or_t = detail::built_in_op<detail::op_kind::bit_or>;            ///< The type of `bit_or`.
+using bit_xor_t = detail::built_in_op<detail::op_kind::bit_xor>;          ///< The type of `bit_xor`.
 
-inline constexpr sum_t sum{};                                                      ///< Integers wrap.
-inline constexpr detail::built_in_op<detail::op_kind::prod> prod{};                ///< Integers wrap.
-inline constexpr detail::built_in_op<detail::op_kind::min> min{};                  ///< NaN wins.
-inline constexpr detail::built_in_op<detail::op_kind::max> max{};                  ///< NaN wins.
-inline constexpr detail::built_in_op<detail::op_kind::mean> mean{};                ///< Not for integers.
-inline constexpr detail::built_in_op<detail::op_kind::logical_and> logical_and{};  ///< For `bool` and integers.
-inline constexpr detail::built_in_op<detail::op_kind::logical_or> logical_or{};    ///< For `bool` and integers.
-inline constexpr detail::built_in_op<detail::op_kind::logical_xor> logical_xor{};  ///< For `bool` and integers.
-inline constexpr detail::built_in_op<detail::op_kind::bit_and> bit_and{};          ///< For integers and enums.
-inline constexpr detail::built_in_op<detail::op_kind::bit_or> bit_or{};            ///< For integers and enums.
-inline constexpr detail::built_in_op<detail::op_kind::bit_xor> bit_xor{};          ///< For integers and enums.
+inline constexpr sum_t sum{};                  ///< The default. Integers wrap.
+inline constexpr prod_t prod{};                ///< Integers wrap.
+inline constexpr min_t min{};                  ///< NaN wins.
+inline constexpr max_t max{};                  ///< NaN wins.
+inline constexpr mean_t mean{};                ///< Not for integers.
+inline constexpr logical_and_t logical_and{};  ///< For `bool` and integers.
+inline constexpr logical_or_t logical_or{};    ///< For `bool` and integers.
+inline constexpr logical_xor_t logical_xor{};  ///< For `bool` and integers.
+inline constexpr bit_and_t bit_and{};          ///< For integers and enums.
+inline constexpr bit_or_t bit_or{};            ///< For integers and enums.
+inline constexpr bit_xor_t bit_xor{};          ///< For integers and enums.
 
 /// Promises that a callable's operands may be swapped, which lets MPI choose faster algorithms.
 template <std::move_constructible Callable>

@@ -27,7 +27,23 @@ namespace detail {
 
 inline constexpr int wildcard = INT_MIN + 2;
 
+/// Holds the bases of public types. Were they in `detail`, a user's unqualified call would search all of that.
+namespace no_adl {
 struct role {};
+class number_role;
+template <std::size_t N>
+class peers_role;
+}  // namespace no_adl
+
+using no_adl::number_role, no_adl::peers_role, no_adl::role;
+
+constexpr any_integer value_of(const number_role& number);
+template <std::size_t N>
+constexpr const std::array<any_integer, N>& ranks_of(const peers_role<N>& peers) {
+  return peers.ranks_;
+}
+
+namespace no_adl {
 
 // Values are checked by the call that uses them, where all ranks can learn of a bad one.
 class number_role : public role {
@@ -35,12 +51,14 @@ class number_role : public role {
   template <integer T>
   constexpr explicit number_role(T value) : value_(value) {}
 
-  friend constexpr any_integer value_of(const number_role& self) { return self.value_; }
-
   template <std::floating_point T>
   explicit number_role(T) = delete;  // a root, tag or axis is an integer, never a floating-point value
 
+  [[nodiscard]] constexpr std::int64_t value() const { return value_.clamped(); }
+
  private:
+  friend constexpr any_integer detail::value_of(const number_role& number);
+
   any_integer value_;
 };
 
@@ -50,26 +68,40 @@ class peers_role : public role {
   template <rank_value... Ranks>
   constexpr explicit peers_role(Ranks... ranks) : ranks_{any_integer{+ranks}...} {}
 
-  friend constexpr const std::array<any_integer, N>& ranks_of(const peers_role& self) { return self.ranks_; }
-
  private:
+  friend constexpr const std::array<any_integer, N>& detail::ranks_of<N>(const peers_role& peers);
+
   std::array<any_integer, N> ranks_;
 };
 
+}  // namespace no_adl
+
+constexpr any_integer value_of(const number_role& number) { return number.value_; }
+
 }  // namespace detail
 
-/// The rank that a collective's data comes from or goes to.
+/// The rank that a collective's data comes from or goes to. `value()` gives it back.
 struct root : detail::number_role {
   using number_role::number_role;
 };
 
-/// A label that a receive can select a message by.
+/// A label that a receive can select a message by. `value()` gives it back.
 struct tag : detail::number_role {
   using number_role::number_role;
 };
 
-/// An axis of a view or tensor. Negative ones count from the last.
+/// An axis of a view or tensor. Negative ones count from the last. `value()` gives it back.
 struct axis : detail::number_role {
+  using number_role::number_role;
+};
+
+/// The axis that `alltoall` cuts into one block for each rank.
+struct split_axis : detail::number_role {
+  using number_role::number_role;
+};
+
+/// The axis along which `alltoall` joins the blocks that arrive.
+struct join_axis : detail::number_role {
   using number_role::number_role;
 };
 
@@ -124,7 +156,7 @@ concept destination = std::same_as<T, to<1>> || std::same_as<T, no_rank_t>;
 
 /// Where a message comes from: `from{rank}`, `any_source` or `no_rank`.
 template <class T>
-concept origin = std::same_as<T, from<1>> || std::same_as<T, no_rank_t>;
+concept source = std::same_as<T, from<1>> || std::same_as<T, no_rank_t>;
 
 namespace detail {
 

@@ -50,7 +50,7 @@ constexpr auto find_broken_rule() {
     return type_identity<rule::the_reduction_must_be_defined_for_the_element_type>{};
   else if constexpr (((data_argument<Rest> && range_like<Rest> && !buffer_of<Rest, element_of<First>>) || ...))
     return type_identity<rule::the_buffers_must_have_one_element_type>{};
-  else if constexpr ((data_argument<Rest> || ...) ? ((data_argument<Rest> && !writable_buffer<Rest>) || ...)
+  else if constexpr ((data_argument<Rest> || ...) ? ((data_argument<Rest> && !in_place_buffer<Rest>) || ...)
                                                   : Use == first_buffer::written && !in_place_buffer<First>)
     return type_identity<rule::the_buffer_that_takes_the_result_must_be_writable_and_no_temporary>{};
   else return type_identity<rule::the_arguments_must_be_those_named_on_the_next_line>{};

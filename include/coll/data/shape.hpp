@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "coll/data/error.hpp"
+#include "coll/data/located.hpp"
 #include "coll/data/roles.hpp"
 
 namespace coll {
@@ -73,8 +74,9 @@ class shape {
   /// @throws argument_error if one is negative or contradicts the type, or if their product overflows.
   template <integer... Rest>
     requires(1 + sizeof...(Rest) == ndim || 1 + sizeof...(Rest) == ndim_dynamic)
-  constexpr explicit shape(detail::located_integer first, Rest... rest) {
-    assign(std::array<detail::any_integer, 1 + sizeof...(Rest)>{first.value, rest...}, {"shape", first.where});
+  constexpr explicit shape(located_integer first, Rest... rest) {
+    assign(std::array<detail::any_integer, 1 + sizeof...(Rest)>{detail::value_of(first), rest...},
+           {"shape", first.where()});
   }
 
   /// Takes all extents, and throws as above.
@@ -85,7 +87,8 @@ class shape {
   }
 
   /// @cond
-  constexpr explicit shape(const detail::known_extents<ndim>& extents) : extents_(extents.values) {}
+  template <std::same_as<detail::known_extents<ndim>> Known>
+  constexpr explicit shape(const Known& extents) : extents_(extents.values) {}
   /// @endcond
 
   /// The length of an axis. Negative axes count from the last.

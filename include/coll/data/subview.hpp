@@ -1,8 +1,6 @@
 // Parts of a buffer, chosen as NumPy chooses them.
 #pragma once
 
-#include <algorithm>
-
 #include "coll/data/buffer.hpp"
 
 namespace coll {
@@ -17,6 +15,9 @@ inline constexpr all_t all{};
 template <class T>
 concept slice_end = integer<T> || std::same_as<T, all_t>;
 
+class slice;
+class located_slice;
+
 namespace detail {
 
 /// The indices start, start + step, ... of one axis.
@@ -25,6 +26,10 @@ struct index_run {
   std::size_t count = 0;
   std::ptrdiff_t step = 1;
 };
+
+constexpr index_run selected(const slice& range, std::size_t extent, const call_site& site);
+constexpr std::source_location origin_of(const slice& range);
+constexpr const slice& value_of(const located_slice& range);
 
 }  // namespace detail
 
@@ -35,27 +40,16 @@ class slice : detail::role {
   /// A step of 0 is an error of the call that uses the slice.
   template <slice_end Start, slice_end Stop, integer Step = int>
   constexpr slice(Start start, Stop stop, Step step = 1, std::source_location where = std::source_location::current())
-      : step_(std::max(detail::any_integer{step}.clamped(), -INT64_MAX)),
+      : step_(detail::clamp(detail::any_integer{step}.clamped(), -INT64_MAX, INT64_MAX)),
         start_(end_or(start, step_ < 0 ? INT64_MAX : INT64_MIN)),
         stop_(end_or(stop, step_ < 0 ? INT64_MIN : INT64_MAX)),
         where_(where) {}
 
-  /// @cond
-  friend constexpr detail::index_run selected(const slice& self, std::size_t extent) {
-    if (self.step_ == 0) detail::call_site{"slice", self.where_}.fail({"the step is 0, on an axis of extent ", extent});
-    const std::int64_t length = detail::to_signed(extent);
-    const std::int64_t lowest = self.step_ < 0 ? -1 : 0;
-    const auto place = [&](std::int64_t end) {
-      return std::clamp(end < 0 ? end + length : end, lowest, length + lowest);
-    };
-    const std::int64_t distance = (place(self.stop_) - place(self.start_)) * (self.step_ < 0 ? -1 : 1);
-    if (distance <= 0) return {};
-    const std::int64_t count = (distance - 1) / (self.step_ < 0 ? -self.step_ : self.step_) + 1;
-    return {detail::to_size(place(self.start_)), detail::to_size(count), count == 1 ? 1 : self.step_};
-  }
-  /// @endcond
-
  private:
+  friend constexpr detail::index_run detail::selected(const slice& range, std::size_t extent,
+                                                      const detail::call_site& site);
+  friend constexpr std::source_location detail::origin_of(const slice& range);
+
   static constexpr std::int64_t end_or(all_t, std::int64_t open) { return open; }
   static constexpr std::int64_t end_or(detail::any_integer end, std::int64_t) { return end.clamped(); }
 
@@ -69,13 +63,47 @@ class slice : detail::role {
 template <class T>
 concept selector = std::same_as<T, slice> || slice_end<T>;
 
+/// What `located_integer` is to an index: a `slice` or `all` as the first of several selectors.
+class located_slice {
+ public:
+  /// A slice, and the place that errors name.
+  constexpr located_slice(const slice& range, std::source_location caller = std::source_location::current())
+      : range_(range), where_(caller) {}
+  /// The same for a whole axis.
+  constexpr located_slice(all_t, std::source_location caller = std::source_location::current())
+      : located_slice(slice{all, all}, caller) {}
+
+  /// Where the selector was written.
+  [[nodiscard]] constexpr std::source_location where() const { return where_; }
+
+ private:
+  friend constexpr const slice& detail::value_of(const located_slice& range);
+
+  slice range_;
+  std::source_location where_;
+};
+
 namespace detail {
 
-constexpr index_run selected(all_t, std::size_t extent) { return {0, extent, 1}; }
+constexpr std::source_location origin_of(const slice& range) { return range.where_; }
+constexpr const slice& value_of(const located_slice& range) { return range.range_; }
 
-constexpr index_run selected(any_integer index, std::size_t extent) {
-  if (!wraps_into(index, extent))
-    throw argument_error(text({"subview: index ", index, " is out of range for an axis of extent ", extent}));
+constexpr index_run selected(const slice& range, std::size_t extent, const call_site& site) {
+  const std::int64_t step = range.step_;
+  if (step == 0) site.fail({"the step is 0, on an axis of extent ", extent});
+  const std::int64_t length = to_signed(extent);
+  const std::int64_t lowest = step < 0 ? -1 : 0;
+  const auto place = [&](std::int64_t end) { return clamp(end < 0 ? end + length : end, lowest, length + lowest); };
+  const std::int64_t distance = (place(range.stop_) - place(range.start_)) * (step < 0 ? -1 : 1);
+  if (distance <= 0) return {};
+  const std::int64_t count = (distance - 1) / (step < 0 ? -step : step) + 1;
+  return {to_size(place(range.start_)), to_size(count), count == 1 ? 1 : step};
+}
+
+constexpr index_run selected(all_t, std::size_t extent, const call_site&) { return {0, extent, 1}; }
+
+constexpr index_run selected(any_integer index, std::size_t extent, const call_site& site) {
+  if (!wraps_into(index, extent)) site.fail({"index ", index, " is out of range for an axis of extent ", extent});
   return {wrapped(index, extent), 1, 1};
 }
 
@@ -91,45 +119,55 @@ constexpr auto selected_static_extents() {
   return extents;
 }
 
-/// What `selectors` choose on each axis. Axes beyond them are taken whole.
-template <std::size_t N, class... Selectors>
-constexpr std::array<index_run, N> selected_runs(const std::array<std::size_t, N>& extents, Selectors... selectors) {
-  std::array<index_run, N> runs{};
-  std::size_t axis = 0;
-  ((runs[axis] = selected(selectors, extents[axis]), ++axis), ...);
-  for (; axis != N; ++axis) runs[axis] = selected(all, extents[axis]);
-  return runs;
-}
+/// `First` is the type that the first selector was written in. Axes beyond the selectors are taken whole.
+template <class First, class View, class Value, class... Rest>
+constexpr auto selected_view(const View& source, const call_site& site, const Value& first, Rest... rest) {
+  using whole = typename View::shape_type;
+  using part = shape_from_t<selected_static_extents<whole, First, Rest...>()>;
+  constexpr std::array<bool, whole::ndim> drops{integer<First>, integer<Rest>...};
+  std::array<index_run, whole::ndim> runs{selected(first, source.shape().extents()[0], site)};
+  std::size_t given = 1;
+  ((runs[given] = selected(rest, source.shape().extents()[given], site), ++given), ...);
 
-/// The part of `source` that `runs` choose, without the axes that `drops` marks.
-template <class Shape, class View, std::size_t N>
-constexpr auto view_of_runs(const View& source, const std::array<index_run, N>& runs,
-                            const std::array<bool, N>& drops = {}) {
-  std::array<std::size_t, Shape::ndim> extents{};
-  std::array<std::ptrdiff_t, Shape::ndim> strides{};
+  std::array<std::size_t, part::ndim> extents{};
+  std::array<std::ptrdiff_t, part::ndim> strides{};
   std::ptrdiff_t offset = 0;
-  std::size_t kept = 0;
-  for (std::size_t axis = 0; axis != N; ++axis) {
-    offset += to_signed(runs[axis].start) * source.strides()[axis];
+  for (std::size_t axis = 0, kept = 0; axis != whole::ndim; ++axis) {
+    const index_run run = axis < given ? runs[axis] : selected(all, source.shape().extents()[axis], site);
+    offset += to_signed(run.start) * source.strides()[axis];
     if (drops[axis]) continue;
-    extents[kept] = runs[axis].count;
-    strides[kept++] = runs[axis].step * source.strides()[axis];
+    extents[kept] = run.count;
+    strides[kept++] = run.step * source.strides()[axis];
   }
-  return view<typename View::element_type, Shape, typename View::space_type>{
-      source.data() + (source.empty() ? 0 : offset), Shape{extents}, strides, source.space()};
+  return view<typename View::element_type, part, typename View::space_type>{
+      source.data() + (source.empty() ? 0 : offset), part{extents}, strides, source.space()};
 }
 
 }  // namespace detail
 
-/// A view of part of a buffer, with one selector for each of its leading axes. Later axes are taken whole.
+/// A `view` of part of a buffer, with one selector for each of its leading axes. Later axes are taken whole. An axis
+/// that is taken whole keeps its static extent.
 /// @throws argument_error for a step of 0, or a single index that is out of range.
-template <viewable_buffer B, selector... Selectors>
-  requires(sizeof...(Selectors) <= detail::ndim_of<B>)
-[[nodiscard]] constexpr auto subview(B&& elements, Selectors... selectors) {
-  using result_shape = detail::shape_from_t<detail::selected_static_extents<detail::shape_of<B>, Selectors...>()>;
-  const auto source = detail::view_of(elements);
-  return detail::view_of_runs<result_shape>(source, detail::selected_runs(source.shape().extents(), selectors...),
-                                            {integer<Selectors>...});
+template <viewable_buffer B, selector... Rest>
+  requires(sizeof...(Rest) < ndim_of<B>)
+[[nodiscard]] constexpr auto subview(B&& elements, const slice& first, Rest... rest) {
+  return detail::selected_view<slice>(detail::view_of(elements), {"subview", detail::origin_of(first)}, first, rest...);
+}
+
+/// The same, where the first selector is `all`.
+template <viewable_buffer B, selector... Rest>
+  requires(sizeof...(Rest) < ndim_of<B>)
+[[nodiscard]] constexpr auto subview(B&& elements, const located_slice& first, Rest... rest) {
+  return detail::selected_view<all_t>(detail::view_of(elements), {"subview", first.where()}, detail::value_of(first),
+                                      rest...);
+}
+
+/// The same, where the first selector is an index.
+template <viewable_buffer B, selector... Rest>
+  requires(sizeof...(Rest) < ndim_of<B>)
+[[nodiscard]] constexpr auto subview(B&& elements, located_integer first, Rest... rest) {
+  return detail::selected_view<int>(detail::view_of(elements), {"subview", first.where()}, detail::value_of(first),
+                                    rest...);
 }
 
 }  // namespace coll

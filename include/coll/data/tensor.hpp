@@ -32,7 +32,7 @@ class tensor {
   /// Takes the `dyn` extents, or all of them.
   template <integer... Rest>
     requires std::constructible_from<Shape, int, Rest...>
-  explicit tensor(detail::located_integer first, Rest... rest) : tensor(Shape{first, rest...}, first.where) {}
+  explicit tensor(located_integer first, Rest... rest) : tensor(Shape{first, rest...}, first.where()) {}
 
   /// Takes over the elements of `other`, in the same order, under another shape.
   /// @throws argument_error if the sizes differ.

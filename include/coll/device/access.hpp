@@ -9,7 +9,7 @@
 #include "coll/device/pipeline.hpp"
 #include "coll/transport/settings.hpp"
 
-namespace coll::detail::inline COLL_DEVICE_BACKEND {
+namespace coll::detail::inline COLL_DETAIL_BACKEND {
 
 enum class staging_choice : std::uint8_t { from_environment, automatic, always };
 
@@ -151,4 +151,4 @@ class device_access final : public indirect_memory {
   static inline thread_local pipeline_pool::entry* held = nullptr;
 };
 
-}  // namespace coll::detail::inline COLL_DEVICE_BACKEND
+}  // namespace coll::detail::inline COLL_DETAIL_BACKEND

@@ -6,17 +6,17 @@
 #endif
 
 #if defined(THRUST_DEVICE_SYSTEM) && THRUST_DEVICE_SYSTEM != THRUST_DEVICE_SYSTEM_CUDA
-#define COLL_DEVICE_IS_CUDA 0
-#define COLL_DEVICE_BACKEND cpu_backend
+#define COLL_DETAIL_IS_CUDA 0
+#define COLL_DETAIL_BACKEND cpu_backend
 #else
-#define COLL_DEVICE_IS_CUDA 1
-#define COLL_DEVICE_BACKEND cuda_backend
+#define COLL_DETAIL_IS_CUDA 1
+#define COLL_DETAIL_BACKEND cuda_backend
 #endif
 
 #ifdef __CUDACC__
-#define COLL_HOST_DEVICE __host__ __device__
+#define COLL_DETAIL_HOST_DEVICE __host__ __device__
 #else
-#define COLL_HOST_DEVICE
+#define COLL_DETAIL_HOST_DEVICE
 #endif
 
 // CUDA's own declarations, which spare Thrust's CPU systems its headers.

@@ -12,7 +12,7 @@ struct __nv_bfloat16;
 // NOLINTEND(bugprone-reserved-identifier)
 
 namespace coll {
-inline namespace COLL_DEVICE_BACKEND {
+inline namespace COLL_DETAIL_BACKEND {
 
 /// The memory space of the current device. Its value names the stream whose work a call comes after.
 class device_memory {
@@ -29,7 +29,7 @@ class device_memory {
   device_stream stream_ = nullptr;
 };
 
-}  // namespace COLL_DEVICE_BACKEND
+}  // namespace COLL_DETAIL_BACKEND
 
 namespace detail {
 
@@ -38,7 +38,7 @@ inline constexpr bool is_binary16<__half> = true;
 template <>
 inline constexpr bool is_bfloat16<__nv_bfloat16> = true;
 
-inline namespace COLL_DEVICE_BACKEND {
+inline namespace COLL_DETAIL_BACKEND {
 
 /// Zeroed elements with value semantics. They are ready when made, so that any stream may use them.
 template <class T>
@@ -75,7 +75,7 @@ class device_array {
   std::unique_ptr<std::byte, deallocator> data_;
 };
 
-}  // namespace COLL_DEVICE_BACKEND
+}  // namespace COLL_DETAIL_BACKEND
 
 template <>
 struct space_traits<device_memory> {
@@ -95,10 +95,10 @@ struct space_traits<device_memory> {
 
 template <class Space, class B>
 tensor<element_of<B>, shape_of<B>, Space> copied_to(B& elements, const call_site& site) try {
-  const region from = describe(elements);
+  const region from = detail::describe(elements);
   require_readable(from, site);
-  tensor<element_of<B>, shape_of<B>, Space> result{view_of(elements).shape(), site.where};
-  const region to = describe(result);
+  tensor<element_of<B>, shape_of<B>, Space> result{detail::view_of(elements).shape(), site.where};
+  const region to = detail::describe(result);
   if (from.indirect == nullptr || !from.indirect->copy_within(from, to, 0, from.bytes)) copy(from, to, 0, from.bytes);
   settle_all();
   return result;
@@ -108,12 +108,12 @@ tensor<element_of<B>, shape_of<B>, Space> copied_to(B& elements, const call_site
 
 }  // namespace detail
 
-inline namespace COLL_DEVICE_BACKEND {
+inline namespace COLL_DETAIL_BACKEND {
 
 /// A copy of any buffer, as a tensor of its shape on the current device.
 /// @throws device_error
 template <returnable_buffer B>
-[[nodiscard]] tensor<element_of<B>, detail::shape_of<B>, device_memory> to_device(
+[[nodiscard]] tensor<element_of<B>, shape_of<B>, device_memory> to_device(
     B&& elements, std::source_location where = std::source_location::current()) {
   return detail::copied_to<device_memory>(elements, {"to_device", where});
 }
@@ -121,10 +121,10 @@ template <returnable_buffer B>
 /// A copy of any buffer, as a tensor of its shape on the host.
 /// @throws device_error
 template <returnable_buffer B>
-[[nodiscard]] tensor<element_of<B>, detail::shape_of<B>> to_host(
-    B&& elements, std::source_location where = std::source_location::current()) {
+[[nodiscard]] tensor<element_of<B>, shape_of<B>> to_host(B&& elements,
+                                                         std::source_location where = std::source_location::current()) {
   return detail::copied_to<host_memory>(elements, {"to_host", where});
 }
 
-}  // namespace COLL_DEVICE_BACKEND
+}  // namespace COLL_DETAIL_BACKEND
 }  // namespace coll

@@ -8,14 +8,14 @@
 #include "coll/device/runtime.hpp"
 #include "coll/transport/copy.hpp"
 
-#if !COLL_DEVICE_IS_CUDA || defined(__CUDACC__)
+#if !COLL_DETAIL_IS_CUDA || defined(__CUDACC__)
 #include <thrust/execution_policy.h>
 #include <thrust/for_each.h>
 #include <thrust/iterator/counting_iterator.h>
 #include <thrust/system_error.h>
 #endif
 
-namespace coll::detail::inline COLL_DEVICE_BACKEND {
+namespace coll::detail::inline COLL_DETAIL_BACKEND {
 
 enum class motion : std::uint8_t { pack, unpack, add_integers, add_floats };
 
@@ -69,7 +69,7 @@ class packing {
 
   [[nodiscard]] std::size_t words() const { return words_; }
 
-  COLL_HOST_DEVICE void operator()(std::size_t word) const {
+  COLL_DETAIL_HOST_DEVICE void operator()(std::size_t word) const {
     const std::size_t at = word * word_;
     std::byte* const home = address(positions_ != nullptr ? positions_[at / element_] * element_ + at % element_ : at);
     std::byte* const to = how_ == motion::pack ? packed_ + at : home;
@@ -82,7 +82,7 @@ class packing {
   }
 
  private:
-  [[nodiscard]] COLL_HOST_DEVICE std::byte* address(std::size_t offset) const {
+  [[nodiscard]] COLL_DETAIL_HOST_DEVICE std::byte* address(std::size_t offset) const {
     std::size_t rest = (first_ + offset) / run_;
     auto place = static_cast<std::ptrdiff_t>((first_ + offset) % run_);
     for (std::size_t axis = 0; axis + 1 < ndim_; rest /= extents_[axis++])
@@ -91,7 +91,7 @@ class packing {
   }
 
   template <class Word>
-  COLL_HOST_DEVICE void move(std::byte* to, const std::byte* from) const {
+  COLL_DETAIL_HOST_DEVICE void move(std::byte* to, const std::byte* from) const {
     using alias [[gnu::may_alias]] = Word;
     const Word value = *reinterpret_cast<const alias*>(from);
     const bool adds = how_ != motion::pack && how_ != motion::unpack;
@@ -118,12 +118,12 @@ using kernel_launcher = void (*)(const packing&, device_stream);
 /// without any it stays null.
 inline std::atomic<kernel_launcher> launcher{nullptr};
 
-#if !COLL_DEVICE_IS_CUDA || defined(__CUDACC__)
+#if !COLL_DETAIL_IS_CUDA || defined(__CUDACC__)
 
 inline void launch_with_thrust(const packing& kernel, [[maybe_unused]] device_stream stream) {
   const thrust::counting_iterator<std::size_t> first{0};
   try {
-#if COLL_DEVICE_IS_CUDA
+#if COLL_DETAIL_IS_CUDA
     thrust::for_each_n(thrust::cuda::par_nosync.on(stream), first, kernel.words(), kernel);
 #else
     thrust::for_each_n(thrust::device, first, kernel.words(), kernel);
@@ -163,4 +163,4 @@ inline void start_moving(motion how, const region& window, std::byte* packed, de
   else start_moving_rows(how, window, packed, stream);
 }
 
-}  // namespace coll::detail::inline COLL_DEVICE_BACKEND
+}  // namespace coll::detail::inline COLL_DETAIL_BACKEND

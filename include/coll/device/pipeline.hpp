@@ -11,7 +11,7 @@
 #include "coll/device/packing.hpp"
 #include "coll/device/stretch.hpp"
 
-namespace coll::detail::inline COLL_DEVICE_BACKEND {
+namespace coll::detail::inline COLL_DETAIL_BACKEND {
 
 inline constexpr std::size_t block_capacity = std::size_t{512} << 10U;
 
@@ -262,4 +262,4 @@ class pipeline {
   std::size_t filled_ = 0;
 };
 
-}  // namespace coll::detail::inline COLL_DEVICE_BACKEND
+}  // namespace coll::detail::inline COLL_DETAIL_BACKEND

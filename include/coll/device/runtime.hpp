@@ -8,14 +8,14 @@
 #include "coll/data/mpi.hpp"
 #include "coll/device/backend.hpp"
 
-#if COLL_DEVICE_IS_CUDA
+#if COLL_DETAIL_IS_CUDA
 #include <cuda_runtime_api.h>
 #if defined(OPEN_MPI) && __has_include(<mpi-ext.h>)
 #include <mpi-ext.h>
 #endif
 #endif
 
-namespace coll::detail::inline COLL_DEVICE_BACKEND::runtime {
+namespace coll::detail::inline COLL_DETAIL_BACKEND::runtime {
 
 /// `count` rows of `bytes` each, whose starts lie `to_pitch` and `from_pitch` apart.
 struct row_copy {
@@ -27,7 +27,7 @@ struct row_copy {
   std::size_t count;
 };
 
-#if COLL_DEVICE_IS_CUDA
+#if COLL_DETAIL_IS_CUDA
 
 inline void check(cudaError_t code, const char* call) {
   if (code == cudaSuccess) return;
@@ -150,4 +150,4 @@ inline bool mpi_takes_device_addresses() { return false; }
 
 #endif
 
-}  // namespace coll::detail::inline COLL_DEVICE_BACKEND::runtime
+}  // namespace coll::detail::inline COLL_DETAIL_BACKEND::runtime

@@ -4,7 +4,7 @@
 #include "coll/comm/communicator.hpp"
 #include "coll/device/access.hpp"
 
-namespace coll::inline COLL_DEVICE_BACKEND {
+namespace coll::inline COLL_DETAIL_BACKEND {
 
 /// Makes one of the node's devices current in this thread, by rank within the node, and returns its number. Ranks
 /// share devices if there are too few. Call it before anything is allocated on a device.
@@ -39,4 +39,4 @@ inline void force_staging(bool forced = true) {
   detail::chosen_staging = forced ? detail::staging_choice::always : detail::staging_choice::automatic;
 }
 
-}  // namespace coll::inline COLL_DEVICE_BACKEND
+}  // namespace coll::inline COLL_DETAIL_BACKEND

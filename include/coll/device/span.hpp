@@ -28,11 +28,11 @@ concept device_mdspan =
 
 }  // namespace detail
 
-inline namespace COLL_DEVICE_BACKEND {
+inline namespace COLL_DETAIL_BACKEND {
 
 /// A buffer on the device.
 template <class B>
-concept device_buffer = buffer<B> && std::same_as<detail::space_of<B>, device_memory>;
+concept device_buffer = buffer<B> && std::same_as<space_of<B>, device_memory>;
 
 /// Contiguous elements on the device that someone else owns. Copies see the same elements.
 template <element T>
@@ -45,17 +45,17 @@ class device_span {
   constexpr device_span() = default;
 
   /// @throws argument_error if `size` is negative, or the size in bytes overflows.
-  device_span(T* data, detail::located_integer size) : data_(data), size_(checked(size)) {}
+  device_span(T* data, located_integer size) : data_(data), size_(checked(size)) {}
 
   /// The same, from one of Thrust's pointers.
   template <detail::thrust_pointer Pointer>
     requires detail::one_of<typename Pointer::raw_pointer, T*, value_type*>
-  device_span(Pointer data, detail::located_integer size) : device_span(data.get(), size) {}
+  device_span(Pointer data, located_integer size) : device_span(data.get(), size) {}
 
   /// All of a Thrust vector, a device tensor, or another span; a device view without gaps too.
   /// @throws argument_error for a view with gaps.
   template <viewable_buffer B>
-    requires device_buffer<B> && detail::one_of<typename detail::view_t<B>::element_type, T, value_type>
+    requires device_buffer<B> && detail::one_of<typename view_for<B>::element_type, T, value_type>
   device_span(B&& elements,  // NOLINT(bugprone-forwarding-reference-overload): it copies a span just as well
               std::source_location where = std::source_location::current()) {
     const auto seen = detail::view_of(elements);
@@ -79,10 +79,11 @@ class device_span {
   [[nodiscard]] constexpr device_stream stream() const { return space_.stream(); }  ///< Null for the default one.
 
  private:
-  static std::size_t checked(detail::located_integer size) {
-    const detail::call_site site{"device_span", size.where};
-    if (size.value.negative()) site.fail({"the size is ", size.value, ", but cannot be negative"});
-    const std::array extents{size.value.magnitude()};
+  static std::size_t checked(located_integer size) {
+    const detail::call_site site{"device_span", size.where()};
+    const detail::any_integer count = detail::value_of(size);
+    if (count.negative()) site.fail({"the size is ", count, ", but cannot be negative"});
+    const std::array extents{count.magnitude()};
     return detail::checked_size(extents, sizeof(T), site);
   }
 
@@ -101,9 +102,9 @@ device_span(Pointer, Size) -> device_span<std::remove_pointer_t<typename Pointer
 
 /// Takes the buffer's elements.
 template <device_buffer B>
-device_span(B&&) -> device_span<typename detail::view_t<B>::element_type>;
+device_span(B&&) -> device_span<typename view_for<B>::element_type>;
 
-}  // namespace COLL_DEVICE_BACKEND
+}  // namespace COLL_DETAIL_BACKEND
 
 /// @cond
 template <class T>

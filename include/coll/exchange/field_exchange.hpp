@@ -11,8 +11,8 @@ namespace coll {
 /// A writable buffer of `T` whose first `Axes` axes choose a cell; any further axes are the cell's components. Or
 /// `each(fields)`, for a number of such fields that is known at run time only.
 template <class B, class T, std::size_t Axes>
-concept field_of = (in_place_buffer<B> && buffer_of<B, T> && detail::ndim_of<B> >= Axes) ||
-                   std::same_as<detail::bare<B>, buffer_list<T>>;
+concept field_of =
+    (in_place_buffer<B> && buffer_of<B, T> && ndim_of<B> >= Axes) || std::same_as<detail::bare<B>, buffer_list<T>>;
 
 /// One field or more.
 template <class T, std::size_t Axes, class... Fields>
@@ -41,12 +41,16 @@ constexpr auto find_broken_field_rule() {
 template <class T, std::size_t Axes, class... Fields>
 using broken_field_rule = typename decltype(find_broken_field_rule<T, Axes, Fields...>())::type;
 
+}  // namespace detail
+
+/// What a `halo` and a `graph_exchange` have in common, for code that takes either.
+///
 /// Peers make the same calls in the same order, on as many fields with as many components; else both throw
 /// `mismatch_error`. All fields of a call share one message to each peer. Copies share one plan.
 ///
 /// Each call throws `argument_error`, having sent nothing, if a field has the wrong shape, if two fields overlap, or
 /// if the plan is already running.
-template <class T, std::size_t Axes>
+template <storable_element T, std::size_t Axes>
 class field_exchange {
  public:
   /// Overwrites the ghosts with their owners' values.
@@ -60,7 +64,7 @@ class field_exchange {
   template <class... Fields>
     requires fields_of<T, Axes, Fields...>
   request<> start(Fields&&... fields) const {
-    return request_access::make<void>(with(fields...).start({}));
+    return detail::request_access::make<void>(with(fields...).start({}));
   }
 
   /// The adjoint of `exchange`: adds the ghosts into their owners, in a fixed order, and sets them to zero.
@@ -74,23 +78,23 @@ class field_exchange {
   template <class... Fields>
     requires fields_of<T, Axes, Fields...> && reduction<op::sum_t, T>
   request<> start_accumulate(Fields&&... fields) const {
-    return request_access::make<void>(with(fields...).start(accumulation()));
+    return detail::request_access::make<void>(with(fields...).start(accumulation()));
   }
 
   /// @cond
-  template <class... Fields, class Rule = broken_field_rule<T, Axes, Fields...>>
+  template <class... Fields, class Rule = detail::broken_field_rule<T, Axes, Fields...>>
     requires(!fields_of<T, Axes, Fields...>)
   void exchange(Fields&&...) const = delete;  // (one or more fields)
 
-  template <class... Fields, class Rule = broken_field_rule<T, Axes, Fields...>>
+  template <class... Fields, class Rule = detail::broken_field_rule<T, Axes, Fields...>>
     requires(!fields_of<T, Axes, Fields...>)
   void start(Fields&&...) const = delete;  // (one or more fields)
 
-  template <class... Fields, class Rule = broken_field_rule<T, Axes, Fields...>>
+  template <class... Fields, class Rule = detail::broken_field_rule<T, Axes, Fields...>>
     requires(!fields_of<T, Axes, Fields...> || !reduction<op::sum_t, T>)
   void accumulate(Fields&&...) const = delete;  // (one or more fields whose elements have a sum)
 
-  template <class... Fields, class Rule = broken_field_rule<T, Axes, Fields...>>
+  template <class... Fields, class Rule = detail::broken_field_rule<T, Axes, Fields...>>
     requires(!fields_of<T, Axes, Fields...> || !reduction<op::sum_t, T>)
   void start_accumulate(Fields&&...) const = delete;  // (one or more fields whose elements have a sum)
                                                       /// @endcond
@@ -101,34 +105,35 @@ class field_exchange {
   field_exchange& operator=(const field_exchange&) = default;
 
  protected:
-  explicit field_exchange(std::shared_ptr<field_plan> plan) : plan_(std::move(plan)) {}
+  /// @cond
+  explicit field_exchange(std::shared_ptr<detail::field_plan> plan) : plan_(std::move(plan)) {}
   ~field_exchange() = default;
 
   template <class... Fields>
-  [[nodiscard]] field_plan& with(Fields&... fields) const {
+  [[nodiscard]] detail::field_plan& with(Fields&... fields) const {
     plan_->open();
     (add(fields), ...);
     return *plan_;
   }
+  /// @endcond
 
  private:
   template <class Field>
   void add(Field& field) const {
-    if constexpr (buffer<Field>) plan_->add(describe(field));
+    if constexpr (buffer<Field>) plan_->add(detail::describe(field));
     else
-      for (std::size_t i = 0; i != sequence_of(field).lengths().size(); ++i)
-        plan_->add(sequence_of(field).buffer(i, element_type_of<T>));
+      for (std::size_t i = 0; i != detail::sequence_of(field).lengths().size(); ++i)
+        plan_->add(detail::sequence_of(field).buffer(i, detail::element_type_of<T>));
   }
 
-  static field_action accumulation() {
+  static detail::field_action accumulation() {
     static const T zero{};
-    field_action action{run_kind::accumulate, describe_reduction<T>(op::sum)};
+    detail::field_action action{detail::run_kind::accumulate, detail::describe_reduction<T>(op::sum)};
     action.op.identity = &zero;
     return action;
   }
 
-  std::shared_ptr<field_plan> plan_;
+  std::shared_ptr<detail::field_plan> plan_;
 };
 
-}  // namespace detail
 }  // namespace coll

@@ -14,15 +14,15 @@ concept pairwise_reduction = reduction<Op, T> && detail::op_traits<Op>::kind != 
 /// read first; what arrives is applied in the listed order of the receives, whatever the timing. It has the calls of
 /// a halo, `exchange`, `start`, `accumulate` and `start_accumulate`, and the two below.
 template <storable_element T>
-class graph_exchange : public detail::field_exchange<T, 1> {
+class graph_exchange : public field_exchange<T, 1> {
  public:
   /// Collective.
   /// @throws argument_error, mismatch_error on all ranks: for a bad rank or index, an unmatched link, or ends that
   /// differ in length or type.
   graph_exchange(const communicator& comm, const graph_options& links,
                  std::source_location where = std::source_location::current())
-      : detail::field_exchange<T, 1>(std::make_shared<detail::graph_plan>(
-            comm, links, detail::element_type_of<T>, detail::call_site{"graph_exchange", where})) {}
+      : field_exchange<T, 1>(std::make_shared<detail::graph_plan>(comm, links, detail::element_type_of<T>,
+                                                                  detail::call_site{"graph_exchange", where})) {}
 
   /// As `exchange`, but a cell becomes `op(cell, arrived)` for each value that arrives.
   template <class Op, class... Fields>

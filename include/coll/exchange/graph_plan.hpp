@@ -14,8 +14,8 @@ namespace coll {
 
 /// A peer, and the cells that go to it or come from it.
 struct link {
-  detail::loose_integer peer = no_rank;  ///< Any rank, this one too, or `no_rank`. It takes and gives any integer.
-  index_list indices{};                  ///< Along the first axis of a field, in any order. They may repeat.
+  loose_integer peer = no_rank;  ///< Any rank, this one too, or `no_rank`. It takes and gives any integer.
+  index_list indices{};          ///< Along the first axis of a field, in any order. They may repeat.
 };
 
 /// What a `graph_exchange` is made from. Between two ranks, sends and receives match in listed order.
@@ -23,7 +23,7 @@ struct graph_options {
   std::vector<link> sends{};     ///< What this rank sends.
   std::vector<link> receives{};  ///< Where it puts what arrives.
   /// If given, the number of cells in every field, so that a bad index is found when the plan is built.
-  std::optional<detail::loose_integer> size{};
+  std::optional<loose_integer> size{};
 };
 
 namespace detail {

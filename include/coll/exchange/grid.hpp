@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "coll/data/index_block.hpp"
 #include "coll/exchange/grid_layout.hpp"
 
 namespace coll {
@@ -19,13 +20,16 @@ struct grid_options {
   std::array<bool, N> periodic{};  ///< Whether an axis wraps around.
 };
 
-/// One rank's part of a global extent.
 template <std::size_t N>
   requires grid_axes<N>
-struct grid_block {
-  std::array<std::size_t, N> start{};    ///< The global indices of its first cell.
-  std::array<std::size_t, N> extents{};  ///< Its number of cells along each axis.
-};
+class grid;
+
+namespace detail {
+template <std::size_t N>
+const grid_layout& layout_of(const grid<N>& ranks) {
+  return *ranks.layout_;
+}
+}  // namespace detail
 
 /// Ranks lie in row-major order, and keep their numbers. Copies share one state.
 template <std::size_t N>
@@ -81,23 +85,23 @@ class grid {
   [[nodiscard]] int neighbor(axis along, Steps steps,
                              std::source_location where = std::source_location::current()) const {
     per_axis<N> all_steps;
-    all_steps[layout_->checked(value_of(along), {"neighbor", where})] = detail::any_integer{steps}.clamped();
+    all_steps[layout_->checked(detail::value_of(along), {"neighbor", where})] = detail::any_integer{steps}.clamped();
     return neighbor(all_steps);
   }
 
   /// This rank's part of `global` cells. Of n cells on an axis of p ranks, the first n mod p ranks hold one more.
-  [[nodiscard]] grid_block<N> block(const per_axis<N>& global,
-                                    std::source_location where = std::source_location::current()) const {
+  [[nodiscard]] index_block<N> block(const per_axis<N>& global,
+                                     std::source_location where = std::source_location::current()) const {
     return block(global, comm().rank(), where);
   }
 
   /// The part of any rank.
   template <integer Rank>
-  [[nodiscard]] grid_block<N> block(const per_axis<N>& global, Rank rank,
-                                    std::source_location where = std::source_location::current()) const {
+  [[nodiscard]] index_block<N> block(const per_axis<N>& global, Rank rank,
+                                     std::source_location where = std::source_location::current()) const {
     const detail::call_site site{"block", where};
     const auto place = layout_->coords_of(detail::checked_rank(rank, comm().size(), "rank", site));
-    grid_block<N> result;
+    index_block<N> result;
     for (std::size_t axis = 0; axis != N; ++axis) {
       if (global[axis] < 0) site.fail({"axis ", axis, " cannot have extent ", global[axis]});
       const auto start = [&](std::int64_t index) {
@@ -114,7 +118,7 @@ class grid {
   /// call for an axis is collective over the whole grid; later ones return the same communicator.
   [[nodiscard]] communicator along(axis line, std::source_location where = std::source_location::current()) const {
     const detail::call_site site{"along", where};
-    return layout_->line(layout_->checked(value_of(line), site), site);
+    return layout_->line(layout_->checked(detail::value_of(line), site), site);
   }
 
   /// `along(axis{1})`: the ranks that share this one's first coordinate.
@@ -131,11 +135,9 @@ class grid {
     return along(axis{0}, where);
   }
 
-  /// @cond
-  friend const detail::grid_layout& layout_of(const grid& self) { return *self.layout_; }
-  /// @endcond
-
  private:
+  friend const detail::grid_layout& detail::layout_of<N>(const grid& ranks);
+
   static std::array<int, N> narrowed(const detail::grid_layout::place& place) {
     std::array<int, N> result{};
     for (std::size_t axis = 0; axis != N; ++axis) result[axis] = static_cast<int>(place[axis]);

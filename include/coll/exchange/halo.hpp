@@ -8,17 +8,20 @@
 #include "coll/exchange/halo_plan.hpp"
 
 namespace coll {
-namespace detail {
 
 /// As a `std::optional`, but `{1, 2}` and an array make one.
 template <std::size_t N>
 struct optional_per_axis : std::optional<per_axis<N>> {
+  /// Holds nothing.
   optional_per_axis() = default;
 
+  /// Takes what `per_axis` takes.
   template <class... Values>
     requires(sizeof...(Values) != 0 && std::constructible_from<per_axis<N>, const Values&...>)
   constexpr optional_per_axis(const Values&... values) : std::optional<per_axis<N>>(std::in_place, values...) {}
 };
+
+namespace detail {
 
 template <std::size_t N>
 constexpr per_axis<N> ones() {
@@ -36,7 +39,7 @@ struct halo_options {
   per_axis<N> interior;                   ///< This rank's own cells along each axis.
   per_axis<N> width = detail::ones<N>();  ///< The ghosts on each side of each axis.
   /// If given, the ghosts after the interior; `width` then counts those before it.
-  detail::optional_per_axis<N> upper_width{};
+  optional_per_axis<N> upper_width{};
   bool corners = false;  ///< Whether edges and corners are filled too, or only faces.
 };
 
@@ -44,14 +47,14 @@ struct halo_options {
 /// open boundary stay untouched. Its calls are `exchange`, `start`, `accumulate` and `start_accumulate`.
 template <storable_element T, std::size_t N>
   requires grid_axes<N>
-class halo : public detail::field_exchange<T, N> {
+class halo : public field_exchange<T, N> {
  public:
   /// Collective over the grid.
   /// @throws argument_error, mismatch_error on all ranks: for a negative length, a halo that is wider than a
   /// neighbor's interior, neighbors whose faces differ, or ranks that differ in the other options.
   halo(const grid<N>& ranks, const halo_options<N>& choices,
        std::source_location where = std::source_location::current())
-      : detail::field_exchange<T, N>(make_plan(ranks, choices, {"halo", where})), shape_(padded(choices)) {}
+      : field_exchange<T, N>(make_plan(ranks, choices, {"halo", where})), shape_(padded(choices)) {}
 
   /// The shape of a field without components: the interior and its ghosts.
   [[nodiscard]] const dims<N>& shape() const { return shape_; }
@@ -61,7 +64,7 @@ class halo : public detail::field_exchange<T, N> {
     const per_axis<N> upper = choices.upper_width.value_or(choices.width);
     const detail::halo_widths widths{choices.interior.values(), choices.width.values(), upper.values(),
                                      choices.corners};
-    return std::make_shared<detail::halo_plan>(layout_of(ranks), widths, detail::element_type_of<T>, site);
+    return std::make_shared<detail::halo_plan>(detail::layout_of(ranks), widths, detail::element_type_of<T>, site);
   }
 
   static dims<N> padded(const halo_options<N>& choices) {

@@ -14,7 +14,8 @@ namespace detail {
 
 template <class... Buffers>
 std::array<region, sizeof...(Buffers)> describe_each(std::tuple<Buffers...>& buffers) {
-  return std::apply([](auto&... each) { return std::array<region, sizeof...(Buffers)>{describe(each)...}; }, buffers);
+  return std::apply([](auto&... each) { return std::array<region, sizeof...(Buffers)>{detail::describe(each)...}; },
+                    buffers);
 }
 
 /// A run with memory of its own, so that several may be pending.
@@ -59,10 +60,8 @@ class neighbor_exchange;
 /// whose runs all ranks start in the same order.
 template <storable_element T, any_shape... Sent, any_shape... Received>
 class neighbor_exchange<T, sends<Sent...>, receives<Received...>> {
-  using send_shapes = sends<Sent...>;
-  using receive_shapes = receives<Received...>;
-  using destinations = to<sizeof...(Sent)>;
-  using sources = from<sizeof...(Received)>;
+  static constexpr bool sends_are_static = ((Sent::ndim_dynamic == 0) && ...);
+  static constexpr bool receives_are_static = ((Received::ndim_dynamic == 0) && ...);
 
  public:
   /// One tensor for each receive shape, in the memory space of the first input.
@@ -71,33 +70,34 @@ class neighbor_exchange<T, sends<Sent...>, receives<Received...>> {
 
   /// Collective; each rank may have its own types. The last two arguments give the `dyn` extents.
   /// @throws argument_error, mismatch_error on all ranks: for a bad rank, an unmatched message, or ends that differ.
-  neighbor_exchange(const communicator& comm, destinations to_peers, sources from_peers, const send_shapes& sent,
-                    const receive_shapes& received, std::source_location where = std::source_location::current())
-      : plan_(comm, detail::element_type_of<T>, {ranks_of(to_peers), sent.extents},
-              {ranks_of(from_peers), received.extents}, {"neighbor_exchange", where}) {}
+  neighbor_exchange(const communicator& comm, to<sizeof...(Sent)> to_peers, from<sizeof...(Received)> from_peers,
+                    const sends<Sent...>& sent, const receives<Received...>& received,
+                    std::source_location where = std::source_location::current())
+      : plan_(comm, detail::element_type_of<T>, {detail::ranks_of(to_peers), detail::extents_of(sent)},
+              {detail::ranks_of(from_peers), detail::extents_of(received)}, {"neighbor_exchange", where}) {}
 
   /// The same, where the receive shapes are static.
-  neighbor_exchange(const communicator& comm, destinations to_peers, sources from_peers, const send_shapes& sent,
-                    std::source_location where = std::source_location::current())
-    requires(receive_shapes::is_static)
-      : neighbor_exchange(comm, to_peers, from_peers, sent, receive_shapes{}, where) {}
+  neighbor_exchange(const communicator& comm, to<sizeof...(Sent)> to_peers, from<sizeof...(Received)> from_peers,
+                    const sends<Sent...>& sent, std::source_location where = std::source_location::current())
+    requires receives_are_static
+      : neighbor_exchange(comm, to_peers, from_peers, sent, receives<Received...>{}, where) {}
 
   /// The same, where the send shapes are static.
-  neighbor_exchange(const communicator& comm, destinations to_peers, sources from_peers, const receive_shapes& received,
-                    std::source_location where = std::source_location::current())
-    requires(send_shapes::is_static)
-      : neighbor_exchange(comm, to_peers, from_peers, send_shapes{}, received, where) {}
+  neighbor_exchange(const communicator& comm, to<sizeof...(Sent)> to_peers, from<sizeof...(Received)> from_peers,
+                    const receives<Received...>& received, std::source_location where = std::source_location::current())
+    requires sends_are_static
+      : neighbor_exchange(comm, to_peers, from_peers, sends<Sent...>{}, received, where) {}
 
   /// The same, where all shapes are static.
-  neighbor_exchange(const communicator& comm, destinations to_peers, sources from_peers,
+  neighbor_exchange(const communicator& comm, to<sizeof...(Sent)> to_peers, from<sizeof...(Received)> from_peers,
                     std::source_location where = std::source_location::current())
-    requires(send_shapes::is_static && receive_shapes::is_static)
-      : neighbor_exchange(comm, to_peers, from_peers, send_shapes{}, receive_shapes{}, where) {}
+    requires(sends_are_static && receives_are_static)
+      : neighbor_exchange(comm, to_peers, from_peers, sends<Sent...>{}, receives<Received...>{}, where) {}
 
   /// Runs the exchange. An output from `no_rank` is zeros.
   /// @throws argument_error if a run-time extent differs from the plan's. Nothing has been sent then.
   template <buffer... Inputs>
-    requires fitting_buffers<send_shapes, T, Inputs...>
+    requires fitting_buffers<sends<Sent...>, T, Inputs...>
   [[nodiscard]] outputs<Inputs...> operator()(Inputs&&... inputs) const {
     auto results = make_outputs<Inputs...>(std::index_sequence_for<Received...>{});
     plan_.run(std::array<detail::region, sizeof...(Inputs)>{detail::describe(inputs)...},
@@ -107,14 +107,14 @@ class neighbor_exchange<T, sends<Sent...>, receives<Received...>> {
 
   /// The same, into given outputs, without allocating. An output may be one of the inputs.
   template <buffer... Inputs, in_place_buffer... Outputs>
-    requires fitting_buffers<send_shapes, T, Inputs...> && fitting_buffers<receive_shapes, T, Outputs...>
+    requires fitting_buffers<sends<Sent...>, T, Inputs...> && fitting_buffers<receives<Received...>, T, Outputs...>
   void into(std::tuple<Inputs...> inputs, std::tuple<Outputs...> results) const {
     plan_.run(detail::describe_each(inputs), detail::describe_each(results));
   }
 
   /// Starts the exchange; `wait` returns the outputs. The request borrows lvalues and owns the other inputs.
   template <buffer... Inputs>
-    requires fitting_buffers<send_shapes, T, Inputs...>
+    requires fitting_buffers<sends<Sent...>, T, Inputs...>
   request<outputs<Inputs...>> start(Inputs&&... inputs) const {
     using holder = detail::started_exchange<std::tuple<Inputs...>, outputs<Inputs...>>;
     return detail::request_access::make(
@@ -125,7 +125,7 @@ class neighbor_exchange<T, sends<Sent...>, receives<Received...>> {
 
   /// Starts `into`. The request borrows the outputs, and the inputs that the tuple holds as lvalue references.
   template <buffer... Inputs, in_place_buffer... Outputs>
-    requires fitting_buffers<send_shapes, T, Inputs...> && fitting_buffers<receive_shapes, T, Outputs...>
+    requires fitting_buffers<sends<Sent...>, T, Inputs...> && fitting_buffers<receives<Received...>, T, Outputs...>
   request<> start_into(std::tuple<Inputs...> inputs, std::tuple<Outputs...> results) const {
     using holder = detail::started_exchange<std::tuple<held<Inputs>...>, std::tuple<held<Outputs>...>>;
     return detail::request_access::make<void>(
@@ -139,17 +139,17 @@ class neighbor_exchange<T, sends<Sent...>, receives<Received...>> {
 
   /// @cond
   template <class To, class From, class... Rest>
-    requires(!std::same_as<To, destinations> || !std::same_as<From, sources>)
+    requires(!std::same_as<To, to<sizeof...(Sent)>> || !std::same_as<From, from<sizeof...(Received)>>)
   neighbor_exchange(detail::last_resort, To, From, Rest&&...) = delete;  // to{} and from{} need one rank per shape
 
   template <class... Inputs,
-            class Rule = typename decltype(detail::find_broken_exchange_rule<send_shapes, T, Inputs...>())::type>
-    requires(!fitting_buffers<send_shapes, T, Inputs...>)
+            class Rule = typename decltype(detail::find_broken_exchange_rule<sizeof...(Sent), T, Inputs...>())::type>
+    requires(!fitting_buffers<sends<Sent...>, T, Inputs...>)
   void operator()(Inputs&&...) const = delete;  // one input of the declared type and shape for each send
 
   template <class... Inputs,
-            class Rule = typename decltype(detail::find_broken_exchange_rule<send_shapes, T, Inputs...>())::type>
-    requires(!fitting_buffers<send_shapes, T, Inputs...>)
+            class Rule = typename decltype(detail::find_broken_exchange_rule<sizeof...(Sent), T, Inputs...>())::type>
+    requires(!fitting_buffers<sends<Sent...>, T, Inputs...>)
   void start(Inputs&&...) const = delete;  // one input of the declared type and shape for each send
 
   void into(...) const = delete;  // a tuple of inputs and one of writable outputs, with the declared shapes

@@ -46,6 +46,20 @@ class per_axis {
   std::array<std::int64_t, N> values_{};
 };
 
+/// A member of an option struct that is made from any integer or `no_rank`, and is read as an integer.
+class loose_integer {
+ public:
+  /// The call that uses it checks the value.
+  template <rank_value T>
+  constexpr loose_integer(T value) : value_(detail::any_integer{+value}.clamped()) {}
+
+  /// The value, or the nearest one that fits.
+  constexpr operator std::int64_t() const { return value_; }
+
+ private:
+  std::int64_t value_;
+};
+
 /// A range of integers of any type.
 template <class T>
 concept integer_range = requires(const T& range) {
@@ -60,8 +74,8 @@ class index_list : public std::vector<std::int64_t> {
   index_list() = default;
 
   /// Takes them one by one.
-  index_list(std::initializer_list<detail::any_integer> indices) {
-    for (const detail::any_integer index : indices) push_back(index.clamped());
+  index_list(std::initializer_list<loose_integer> indices) {
+    for (const std::int64_t index : indices) push_back(index);
   }
 
   /// Copies a range.
@@ -72,18 +86,6 @@ class index_list : public std::vector<std::int64_t> {
 };
 
 namespace detail {
-
-/// Made from any integer or `no_rank`, and read as an integer.
-class loose_integer {
- public:
-  template <rank_value T>
-  constexpr loose_integer(T value) : value_(any_integer{+value}.clamped()) {}
-
-  constexpr operator std::int64_t() const { return value_; }
-
- private:
-  std::int64_t value_;
-};
 
 using number_span = std::span<const std::int64_t>;
 

@@ -8,18 +8,30 @@
 namespace coll {
 namespace detail {
 
+namespace no_adl {
 template <class... Shapes>
-struct shape_list {
-  using shapes = shape_list;
-  static constexpr std::size_t count = sizeof...(Shapes);
-  static constexpr bool is_static = ((Shapes::ndim_dynamic == 0) && ...);
+class shape_list;
+}  // namespace no_adl
 
+using no_adl::shape_list;
+
+template <class... Shapes>
+std::span<const extent_list> extents_of(const shape_list<Shapes...>& list) {
+  return list.extents_;
+}
+
+template <class... Shapes>
+class no_adl::shape_list {
+ public:
   shape_list() = default;
   explicit shape_list(const Shapes&... given)
-    requires(count != 0)
-      : extents{extent_list::of(given.extents())...} {}
+    requires(sizeof...(Shapes) != 0)
+      : extents_{extent_list::of(given.extents())...} {}
 
-  std::array<extent_list, count> extents{extent_list::of(Shapes{}.extents())...};
+ private:
+  friend std::span<const extent_list> detail::extents_of<Shapes...>(const shape_list& list);
+
+  std::array<extent_list, sizeof...(Shapes)> extents_{extent_list::of(Shapes{}.extents())...};
 };
 
 }  // namespace detail
@@ -59,9 +71,9 @@ inline constexpr bool is_receive_list<receives<Shapes...>> = true;
 template <class List, class T, class... Buffers>
 inline constexpr bool buffers_fit = false;
 
-template <class... Shapes, class T, buffer... Buffers>
+template <template <class...> class List, class... Shapes, class T, buffer... Buffers>
   requires(sizeof...(Shapes) == sizeof...(Buffers))
-inline constexpr bool buffers_fit<shape_list<Shapes...>, T, Buffers...> =
+inline constexpr bool buffers_fit<List<Shapes...>, T, Buffers...> =
     ((buffer_of<Buffers, T> && shapes_can_match<Shapes, shape_of<Buffers>>()) && ...);
 
 namespace rule {
@@ -70,11 +82,10 @@ struct each_buffer_must_hold_the_element_type_of_the_plan;
 struct each_buffer_must_have_its_declared_shape;
 }  // namespace rule
 
-template <class List, class T, class... Buffers>
+template <std::size_t Count, class T, class... Buffers>
 constexpr auto find_broken_exchange_rule() {
   using std::type_identity;
-  if constexpr (List::count != sizeof...(Buffers))
-    return type_identity<rule::one_buffer_is_needed_for_each_declared_shape>{};
+  if constexpr (Count != sizeof...(Buffers)) return type_identity<rule::one_buffer_is_needed_for_each_declared_shape>{};
   else if constexpr (!(buffer_of<Buffers, T> && ...))
     return type_identity<rule::each_buffer_must_hold_the_element_type_of_the_plan>{};
   else return type_identity<rule::each_buffer_must_have_its_declared_shape>{};
@@ -92,6 +103,6 @@ concept receive_list = detail::is_receive_list<T>;
 
 /// One buffer of `T` for each shape of `List`, with as many axes and no static extent that differs.
 template <class List, class T, class... Buffers>
-concept fitting_buffers = detail::buffers_fit<typename List::shapes, T, Buffers...>;
+concept fitting_buffers = (send_list<List> || receive_list<List>) && detail::buffers_fit<List, T, Buffers...>;
 
 }  // namespace coll

@@ -3,6 +3,7 @@
 
 #include "coll/comm/communicator.hpp"
 #include "coll/comm/request.hpp"
+#include "coll/data/results.hpp"
 #include "coll/data/rules.hpp"
 #include "coll/p2p/status.hpp"
 #include "coll/transport/pending_receive.hpp"
@@ -11,25 +12,25 @@ namespace coll {
 
 /// Receives into the first elements of `data`, which may be longer than the message.
 /// @throws argument_error for a bad rank or tag; mismatch_error for a message that does not fit, which is consumed.
-template <in_place_buffer Data, origin Peer = from<1>>
+template <in_place_buffer Data, source Peer = from<1>>
 status recv(const communicator& comm, Data&& data, Peer peer = any_source, tag label = any_tag,
             std::source_location where = std::source_location::current()) {
   const detail::call_site site{"recv", where};
   detail::context& state = *detail::state_of(comm);
-  const detail::address from = detail::checked_origin(state, detail::peer_of(peer), value_of(label), site);
+  const detail::address from = detail::checked_origin(state, detail::peer_of(peer), detail::value_of(label), site);
   const detail::region buffer = detail::describe(data);
   detail::require_writable(buffer, site);
   return detail::status_of<element_of<Data>>(detail::receive_blocking(state, buffer, from, site), site);
 }
 
 /// Receives into a new vector of the message's length.
-template <storable_element T, memory_space Space = host_memory, origin Peer = from<1>>
-[[nodiscard]] message<detail::vector_of<T, Space>> recv(const communicator& comm, Peer peer = any_source,
-                                                        tag label = any_tag,
-                                                        std::source_location where = std::source_location::current()) {
+template <storable_element T, memory_space Space = host_memory, source Peer = from<1>>
+[[nodiscard]] message<vector_for<view<T, dims<1>, Space>>> recv(
+    const communicator& comm, Peer peer = any_source, tag label = any_tag,
+    std::source_location where = std::source_location::current()) {
   const detail::call_site site{"recv", where};
   detail::context& state = *detail::state_of(comm);
-  const detail::address from = detail::checked_origin(state, detail::peer_of(peer), value_of(label), site);
+  const detail::address from = detail::checked_origin(state, detail::peer_of(peer), detail::value_of(label), site);
   if (from.peer == MPI_PROC_NULL) return {};
   detail::incoming claimed{state, from, false, site};
   const detail::arrival& found = claimed.message();
@@ -41,14 +42,14 @@ template <storable_element T, memory_space Space = host_memory, origin Peer = fr
 
 /// Receives what `send_tensor` sent, into a new tensor of its shape.
 /// @throws mismatch_error if it has another element type or number of axes, or was sent by `send`. It is consumed.
-template <storable_element T, std::size_t N, memory_space Space = host_memory, origin Peer = from<1>>
+template <storable_element T, std::size_t N, memory_space Space = host_memory, source Peer = from<1>>
   requires(N <= max_axes)
 [[nodiscard]] message<tensor<T, dims<N>, Space>> recv_tensor(
     const communicator& comm, Peer peer = any_source, tag label = any_tag,
     std::source_location where = std::source_location::current()) {
   const detail::call_site site{"recv_tensor", where};
   detail::context& state = *detail::state_of(comm);
-  const detail::address from = detail::checked_origin(state, detail::peer_of(peer), value_of(label), site);
+  const detail::address from = detail::checked_origin(state, detail::peer_of(peer), detail::value_of(label), site);
   if (from.peer == MPI_PROC_NULL) return {};
   detail::incoming claimed{state, from, true, site};
   const detail::arrival& found = claimed.message();
@@ -69,7 +70,7 @@ class started_receive final : public pending_receive {
  public:
   started_receive(const communicator& comm, Data&& data, address from, const call_site& site)
       : pending_receive(state_of(comm), site), data_(std::forward<Data>(data)) {
-    const region buffer = describe(data_);
+    const region buffer = detail::describe(data_);
     require_writable(buffer, site);
     start(buffer, from);
   }
@@ -90,13 +91,13 @@ class started_receive final : public pending_receive {
 
 /// Starts `recv`; `wait` returns the status. The request owns a temporary, and hands it back beside the status.
 /// Dropping the request cancels it, unless a message has matched.
-template <writable_buffer Data, origin Peer = from<1>>
-request<std::conditional_t<detail::temporary<Data>, received<detail::bare<Data>>, status>> irecv(
+template <writable_buffer Data, source Peer = from<1>>
+request<std::conditional_t<viewable_buffer<Data>, status, received<std::remove_cvref_t<Data>>>> irecv(
     const communicator& comm, Data&& data, Peer peer = any_source, tag label = any_tag,
     std::source_location where = std::source_location::current()) {
   const detail::call_site site{"irecv", where};
   const detail::address from =
-      detail::checked_origin(*detail::state_of(comm), detail::peer_of(peer), value_of(label), site);
+      detail::checked_origin(*detail::state_of(comm), detail::peer_of(peer), detail::value_of(label), site);
   using holder = detail::started_receive<Data>;
   return detail::request_access::make(detail::pending_pointer{new holder{comm, std::forward<Data>(data), from, site}},
                                       &holder::take);

@@ -18,8 +18,8 @@ void send(const communicator& comm, Data&& data, Peer peer, tag label = tag{0},
   const detail::call_site site{"send", where};
   detail::context& state = *detail::state_of(comm);
   detail::send_blocking(state, detail::describe(data),
-                        detail::checked_destination(state, detail::peer_of(peer), value_of(label), site), nullptr,
-                        site);
+                        detail::checked_destination(state, detail::peer_of(peer), detail::value_of(label), site),
+                        nullptr, site);
 }
 
 /// Sends the shape of `data` with its elements, for `recv_tensor`.
@@ -30,17 +30,17 @@ void send_tensor(const communicator& comm, Data&& data, Peer peer, tag label = t
   detail::context& state = *detail::state_of(comm);
   const auto extents = detail::extent_list::of(detail::view_of(data).shape().extents());
   detail::send_blocking(state, detail::describe(data),
-                        detail::checked_destination(state, detail::peer_of(peer), value_of(label), site), &extents,
-                        site);
+                        detail::checked_destination(state, detail::peer_of(peer), detail::value_of(label), site),
+                        &extents, site);
 }
 
 /// Starts `send`. The request borrows an lvalue; it owns a temporary, and hands it back.
 template <buffer Data, destination Peer>
-detail::request_for<Data> isend(const communicator& comm, Data&& data, Peer peer, tag label = tag{0},
-                                std::source_location where = std::source_location::current()) {
+request_for<Data> isend(const communicator& comm, Data&& data, Peer peer, tag label = tag{0},
+                        std::source_location where = std::source_location::current()) {
   const detail::call_site site{"isend", where};
   const auto& state = detail::state_of(comm);
-  const detail::address to = detail::checked_destination(*state, detail::peer_of(peer), value_of(label), site);
+  const detail::address to = detail::checked_destination(*state, detail::peer_of(peer), detail::value_of(label), site);
   if constexpr (detail::temporary<Data>) {
     using owned = detail::bare<Data>;
     const auto owner = std::make_shared<owned>(std::forward<Data>(data));

@@ -32,19 +32,21 @@ inline arrival send_and_receive(context& comm, const region& sent, address to, c
 
 /// `send` and `recv` at once. The two buffers may be the same one. Either peer may be `no_rank`.
 /// @throws argument_error for a bad rank, tag or overlap; mismatch_error for a message that does not fit.
-template <buffer Sent, destination To, in_place_buffer Room, origin From>
+template <buffer Sent, destination To, in_place_buffer Room, source From>
 status sendrecv(const communicator& comm, Sent&& sent, To to_peer, Room&& room, From from_peer, tag send_tag,
                 tag receive_tag, std::source_location where = std::source_location::current()) {
   const detail::call_site site{"sendrecv", where};
   detail::context& state = *detail::state_of(comm);
-  const detail::address to = detail::checked_destination(state, detail::peer_of(to_peer), value_of(send_tag), site);
-  const detail::address from = detail::checked_origin(state, detail::peer_of(from_peer), value_of(receive_tag), site);
+  const detail::address to =
+      detail::checked_destination(state, detail::peer_of(to_peer), detail::value_of(send_tag), site);
+  const detail::address from =
+      detail::checked_origin(state, detail::peer_of(from_peer), detail::value_of(receive_tag), site);
   return detail::status_of<element_of<Room>>(
       detail::send_and_receive(state, detail::describe(sent), to, detail::describe(room), from, site), site);
 }
 
 /// The same, with one tag for both messages.
-template <buffer Sent, destination To, in_place_buffer Room, origin From>
+template <buffer Sent, destination To, in_place_buffer Room, source From>
 status sendrecv(const communicator& comm, Sent&& sent, To to_peer, Room&& room, From from_peer, tag label = tag{0},
                 std::source_location where = std::source_location::current()) {
   return coll::sendrecv(comm, sent, to_peer, room, from_peer, label, label, where);

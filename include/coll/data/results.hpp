@@ -1,0 +1,37 @@
+// The types in which calls return new elements. All are in the memory space of the input.
+#pragma once
+
+#include "coll/data/buffer.hpp"
+
+namespace coll {
+namespace detail {
+
+/// A buffer whose results keep their axes. The others are flat, and their results are vectors.
+template <class B>
+concept shaped = buffer<B> && (ndim_of<B> > 1 || (ndim_of<B> == 1 && !has_traits<B> &&
+                                                  (is_view<bare<B>> || is_tensor<bare<B>> || mdspan_like<bare<B>>)));
+
+/// `std::vector<bool>` holds no array of `bool`, so there a tensor stands in.
+template <class T, class Space = host_memory>
+using vector_of = std::conditional_t<std::same_as<T, bool> || std::is_array_v<T>, tensor<T, dims<1>, Space>,
+                                     typename space_traits<Space>::template vector<T>>;
+
+}  // namespace detail
+
+/// A flat result for the input `In`: a `std::vector`, or for a device's vector another of its kind. For `bool`, and for
+/// other buffers on a device, it is a tensor with one axis.
+template <returnable_buffer In>
+using vector_for = std::conditional_t<detail::device_vector<std::remove_cvref_t<In>> &&
+                                          std::is_default_constructible_v<std::remove_cvref_t<In>>,
+                                      std::remove_cvref_t<In>, detail::vector_of<element_of<In>, space_of<In>>>;
+
+/// The result of a call that names an axis: a tensor with the axes of `In`, and at least one.
+template <returnable_buffer In>
+using tensor_for = tensor<element_of<In>, dims<(ndim_of<In> > 1 ? ndim_of<In> : 1)>, space_of<In>>;
+
+/// The result of a call that names none: `tensor_for` for a view, a tensor or an input with several axes, else
+/// `vector_for`.
+template <returnable_buffer In>
+using result_for = std::conditional_t<detail::shaped<In>, tensor_for<In>, vector_for<In>>;
+
+}  // namespace coll
