@@ -157,10 +157,10 @@ TEST_CASE("alltoall splits one axis and joins another") {
     const extents3 whole = with(with(t.extents, join, before.total()), t.along, after.total());
     const auto in = t.lay(box(with(whole, join, before.counts[t.r]), 0, with({}, join, before.before(t.r))));
     const auto out = t.room(with(whole, t.along, after.counts[t.r]));
-    EITHER(alltoall, in.view, out.view, t.named_axis, axis{join});
+    EITHER(alltoall, in.view, out.view, coll::split_axis{t.named_axis.value()}, coll::join_axis{join});
     CHECK(out.holds(box(with(whole, t.along, after.counts[t.r]), 0, t.corner(after.before(t.r)))));
     const int first = block_start(after.total(), t.p, t.r);
-    CHECK(EITHER(alltoall, in.view, t.named_axis, axis{join}) ==
+    CHECK(EITHER(alltoall, in.view, coll::split_axis{t.named_axis.value()}, coll::join_axis{join}) ==
           box(with(whole, t.along, block_start(after.total(), t.p, t.r + 1) - first), 0, t.corner(first)));
   });
 }
