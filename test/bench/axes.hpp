@@ -55,7 +55,7 @@ inline void scatter_packed(arena& a) {
 
 inline group axes() {
   using enum length;
-  static constexpr coll::axis first{0}, last{1};
+  static constexpr coll::axis last{1};
   return {
       "axes", "The same along axis 1 of a matrix, which is square where the size allows. A size is one rank's part.",
       operations_of(
@@ -97,7 +97,8 @@ inline group axes() {
             all_parts,
             [](const arena& a, std::size_t i) { return arena::value(int(i / a.n), own_column(a, i % a.n)); },
             {COLL_BENCH_BY("coll", coll::alltoall(a.comm, side_by_side(a, a.in),
-                                                  coll::as_view(a.out, a.ranks * a.rows, a.columns), last, first)),
+                                                  coll::as_view(a.out, a.ranks * a.rows, a.columns),
+                                                  coll::split_axis{1}, coll::join_axis{0})),
              COLL_BENCH_BY("MPI datatype", MPI_Alltoall(a.in.data(), 1, a.block, a.out.data(), a.n, MPI_FLOAT, a.mpi)),
              COLL_BENCH_BY("MPI packed",
                            MPI_Alltoall(pack(a), a.n, MPI_FLOAT, a.out.data(), a.n, MPI_FLOAT, a.mpi))}}})};
