@@ -1,5 +1,10 @@
 cmake_minimum_required(VERSION 3.25)
-project(coll VERSION 0.1.0 DESCRIPTION "Collective communication over MPI" LANGUAGES CXX)
+
+file(STRINGS include/coll/version.hpp coll_version REGEX "^#define COLL_VERSION_")
+list(TRANSFORM coll_version REPLACE "^#define [A-Z_]+ ([0-9]+).*" "\\1")
+list(JOIN coll_version . coll_version)
+project(coll VERSION ${coll_version} DESCRIPTION "Collective communication over MPI" LANGUAGES CXX)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/coll/version.hpp)
 
 option(COLL_BUILD_TESTS "Build the tests and the benchmark" ${PROJECT_IS_TOP_LEVEL})
 option(COLL_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
@@ -90,7 +95,7 @@ foreach(coll_component IN LISTS coll_FIND_COMPONENTS)
   endif()
 endforeach()
 ]])
-  write_basic_package_version_file(coll-config-version.cmake COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
+  write_basic_package_version_file(coll-config-version.cmake COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
   install(FILES ${PROJECT_BINARY_DIR}/coll-config.cmake ${PROJECT_BINARY_DIR}/coll-config-version.cmake
           DESTINATION ${package_dir})
 

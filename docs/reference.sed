@@ -1,8 +1,8 @@
 # Rewrites what Doxygen 1.9 cannot parse.
 
 # The device back end's inline namespace, which users never name.
-s/::inline COLL_DEVICE_BACKEND//
-s/^inline namespace COLL_DEVICE_BACKEND/extern "C++"/
+s/::inline COLL_DETAIL_BACKEND//
+s/^inline namespace COLL_DETAIL_BACKEND/extern "C++"/
 
 # A conjunction of constraints without parentheses.
 s/^( +requires) ([a-z_]+ && .*[^;{&|])$/\1(\2)/
