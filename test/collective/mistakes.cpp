@@ -1,11 +1,9 @@
 // Bad arguments and ranks that disagree: who learns of it, what the message says, and what is left afterwards.
-#include <chrono>
 #include <map>
 #include <span>
 
 #include "support/testing.hpp"
 
-using namespace std::chrono_literals;
 using coll::argument_error, coll::axis, coll::mismatch_error, coll::root;
 using testing::fresh, testing::world;
 
@@ -148,64 +146,25 @@ TEST_CASE("an error that only this rank knows of breaks the communicator" * test
   CHECK_FAILS(coll::error, "broken", coll::send(comm, value, coll::to{0}));
 }
 
-TEST_CASE("an exception from a reduction reaches the caller, and leaves no rank waiting" * testing::several_ranks) {
-  for (const auto transport : {coll::transport::automatic, coll::transport::mpi})
-    for (const int n : {1, 100000}) {
-      const auto comm = fresh({coll::checks::standard, transport});
-      list data(n);
-      int threw = 0;
-      try {
-        coll::allreduce(comm, data, [](int, int) -> int { throw std::domain_error{"mine"}; });
-      } catch (const std::domain_error&) {
-        threw = 1;
-        CHECK_FAILS(coll::error, "mine", coll::barrier(comm));
-      } catch (const coll::error& cause) {
-        CHECK(std::string{cause.what()}.find("failed without completing") != std::string::npos);
-      }
-      MPI_Allreduce(MPI_IN_PLACE, &threw, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
-      CHECK(threw == 1);
-    }
-}
-
-TEST_CASE("a rank that skips a call is named, with its last call" * testing::several_ranks) {
-  for (const auto checks : {coll::checks::standard, coll::checks::full}) {
-    const std::string culprit = "rank " + std::to_string(world().size() - 1);
-    MPI_Barrier(MPI_COMM_WORLD);
-    const auto comm = fresh({checks, coll::transport::automatic, 1s, 1000});
-    const std::string last_call = "the last call of " + culprit + " was barrier at ";
-    coll::barrier(comm);
-    if (!is_odd_one()) CHECK_FAILS(coll::timeout_error, last_call, (void)coll::allreduce_value(comm, 1));
-    MPI_Barrier(MPI_COMM_WORLD);
-    if (!is_odd_one()) CHECK_FAILS(coll::error, "broken", coll::barrier(comm));
-  }
-  const auto dropped = [] {
-    const auto comm = fresh(on_node);
-    if (!is_odd_one()) coll::barrier(comm);
-  };
-  if (is_odd_one()) dropped();
-  else CHECK_FAILS(coll::error, "without completing this call", dropped());
-}
-
-TEST_CASE("after a timeout through MPI, nothing touches the caller's buffers" * testing::several_ranks) {
-  MPI_Barrier(MPI_COMM_WORLD);
-  const auto comm = fresh({coll::checks::standard, coll::transport::mpi, 1s});
-  list data(1000, 1), room(5, 7);
-  if (world().rank() == 0) {
-    auto pending = coll::irecv(comm, room);
-    CHECK_FAILS(coll::timeout_error, "timed out after 1 s", coll::allreduce(comm, data));
-    CHECK_FAILS(coll::error, "broken", pending.wait());
-  }
-  MPI_Barrier(MPI_COMM_WORLD);
-  if (world().rank() != 0) (void)testing::thrown<coll::timeout_error>([&] { coll::allreduce(comm, data); });
-  MPI_Barrier(MPI_COMM_WORLD);
-  if (world().rank() == 0) CHECK(std::pair{data, room} == std::pair{list(1000, 1), list(5, 7)});
-}
-
 TEST_CASE("a message about a thousand ranks stays short") {
-  const coll::detail::call_site site{"allreduce", std::source_location::current()};
-  const auto reports = testing::generated(
-      1000, [&](int rank) { return coll::detail::report_of({.length = std::size_t(rank % 2 == 0 ? 8 : rank)}, site); });
-  const std::string message = testing::thrown<mismatch_error>([&] { coll::detail::explain(reports, site); });
-  CHECK(message.find("8 (ranks 0, 2, 4") != std::string::npos);
-  CHECK(message.size() - site.label().size() < 200);
+  namespace detail = coll::detail;
+  const detail::call_site site{"allreduce", std::source_location::current()};
+  auto reports = testing::generated(
+      1000, [&](int rank) { return detail::report_of({.length = std::size_t(rank % 2 == 0 ? 8 : rank)}, site); });
+  const auto verdict = [&] { return testing::thrown<coll::error>([&] { detail::explain(reports, site); }); };
+  CHECK(verdict().find("8 (ranks 0, 2, 4") != std::string::npos);
+  CHECK(verdict().size() - site.label().size() < 200);
+  for (int rank = 1; rank < 1000; rank += 2) reports[rank].complaint.assign("a bad root");
+  CHECK(verdict() == "a bad root (on ranks 1, 3, 5, 7, 9, 11, 13, 15 and 492 more)");
+
+  // Every other rank has reached the call.
+  std::vector<detail::node::roster_entry> entries(1000);
+  const auto member = [&](std::size_t rank) {
+    return detail::node::roster{reinterpret_cast<std::byte*>(entries.data()), sizeof entries[0], rank, entries.size()};
+  };
+  for (std::size_t rank = 2; rank < 1000; rank += 2) member(rank).announce(site);
+  auto first = member(0);
+  first.announce(site);
+  CHECK(first.missing().starts_with("ranks 1, 3, 5, 7, 9, 11, 13, 15 and 492 more; the last call of rank 1 was"));
+  CHECK(first.missing().size() < 300);
 }

@@ -109,6 +109,8 @@ TEST_CASE("a bad setting on one rank fails on all, and different ones agree on t
       fresh(is_last ? coll::communicator_options{coll::checks::full, coll::transport::mpi, 99s} : one_node);
   CHECK(std::tuple{mixed.options().checks, mixed.uses_shared_memory(), mixed.options().timeout} ==
         std::tuple{coll::checks::full, false, 99s});
+  CHECK(settings_under("COLL_TIMEOUT", is_last ? "80" : "90").timeout == 80s);
+  CHECK(settings_under("COLL_RANKS_PER_NODE", is_last ? "2" : "5").ranks_per_node == 2);
 }
 
 TEST_CASE("the same-node path is on when all ranks share a node, in at most 1 MiB a rank") {

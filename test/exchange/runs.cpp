@@ -1,8 +1,6 @@
 // How plans run: their paths, their memory, pending runs, and peers that misbehave.
 #include <sys/resource.h>
 
-#include <filesystem>
-#include <fstream>
 #include <thread>
 
 #include "support/testing.hpp"
@@ -10,7 +8,7 @@
 namespace {
 
 using namespace std::chrono_literals;
-using testing::allocations, testing::generated, testing::live_blocks, testing::world;
+using testing::allocations, testing::generated, testing::world;
 
 long mpi_sends = 0;
 
@@ -52,13 +50,6 @@ long sends_of(Run run) {
   const long before = mpi_sends;
   run();
   return mpi_sends - before;
-}
-
-std::pair<long, long> descriptors_and_mappings() {
-  std::ifstream maps{"/proc/self/maps"};
-  long mappings = 0;
-  for (std::string entry; std::getline(maps, entry);) mappings += entry.find("memfd:coll") != std::string::npos;
-  return {std::distance(std::filesystem::directory_iterator{"/proc/self/fd"}, {}), mappings};
 }
 
 }  // namespace
@@ -120,25 +111,6 @@ TEST_CASE("a running plan allocates nothing") {
     const long made = allocations - before;
     CHECK(made == 0);
   }
-}
-
-TEST_CASE("plans are made and dropped without growth") {
-  const ring two{pairs()};
-  const auto use_one = [&] {
-    std::vector<int> u{two.rank, -1};
-    // The request keeps its plan alive.
-    auto pending = two.mesh(1).start(u);
-    pending.wait();
-    return u[1] == two.previous;
-  };
-  bool is_right = use_one();
-  const auto handles = descriptors_and_mappings();
-  const long blocks = live_blocks;
-  for (int made = 0; made != (world().size() <= 2 ? 2000 : 20); ++made) is_right = use_one() && is_right;
-  const long growth = live_blocks - blocks;
-  CHECK(is_right);
-  CHECK(growth == 0);
-  CHECK(descriptors_and_mappings() == handles);
 }
 
 TEST_CASE("links of any length arrive, in place too") {
@@ -235,15 +207,4 @@ TEST_CASE("a peer of the node that drops the plan is an error, unless it has don
   pending.wait();
   CHECK(u[1] == 1);
   CHECK_FAILS(coll::error, "rank 1 dropped the plan without completing run 2", mesh->exchange(u));
-}
-
-TEST_CASE("a wait for a peer that never comes times out, and names it" * testing::several_ranks) {
-  const ring two{pairs({.timeout = 1s})};
-  const auto mesh = two.mesh(1);
-  std::vector<int> u{two.rank, -1};
-  if (two.comm.size() == 2 && two.rank == 0) {
-    CHECK_FAILS(coll::timeout_error, "waiting for rank 1 in run 1 of the plan", mesh.exchange(u));
-    CHECK(u[1] == -1);
-  }
-  coll::barrier(world());
 }

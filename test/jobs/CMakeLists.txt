@@ -1,22 +1,36 @@
+coll_add_test_program(resources_test resources.cpp)
+add_dependencies(portability_tests resources_test)
+coll_add_run(resources.node 2 COMMAND resources_test LABELS suite portability)
+coll_add_run(resources.mpi 2 COMMAND resources_test ENVIRONMENT COLL_TRANSPORT=mpi LABELS suite)
+
 # Scenarios that end a job, or need one of their own. check.cmake launches each and judges what it leaves behind.
 coll_add_program(scenarios scenarios.cpp)
 target_compile_options(scenarios PRIVATE -O0)
 find_package(Threads REQUIRED)
 target_link_libraries(scenarios PRIVATE Threads::Threads)
+add_dependencies(suites scenarios)
 
+# Further arguments are definitions for check.cmake.
 function(add_scenario name ranks succeeds pattern)
   add_test(NAME job.${name}
            COMMAND ${CMAKE_COMMAND} "-DLAUNCH=${MPIEXEC_EXECUTABLE};${MPIEXEC_NUMPROC_FLAG};${ranks};$<TARGET_FILE:scenarios>;${name}"
-                   -DLOG=${CMAKE_CURRENT_BINARY_DIR}/${name}.log -DSUCCEEDS=${succeeds} "-DPATTERN=${pattern}"
+                   -DLOG=${CMAKE_CURRENT_BINARY_DIR}/${name}.log -DSUCCEEDS=${succeeds} "-DPATTERN=${pattern}" ${ARGN}
                    -P ${CMAKE_CURRENT_SOURCE_DIR}/check.cmake)
-  set_tests_properties(job.${name} PROPERTIES TIMEOUT 120 PROCESSORS ${ranks} ENVIRONMENT "${coll_launch_environment}")
+  # Once MPI has ended, its leaks cannot be told from any others.
+  set_tests_properties(job.${name} PROPERTIES TIMEOUT 120 PROCESSORS ${ranks} LABELS suite SKIP_REGULAR_EXPRESSION "skipped: "
+                                              ENVIRONMENT "${coll_launch_environment};ASAN_OPTIONS=detect_leaks=0")
 endfunction()
 
 add_scenario(exception_on_one_rank 2 NO "caught: mine")
 add_scenario(exception_on_all_ranks 2 YES "ranks disagree on length")
+add_scenario(uncaught_exception 2 NO "mine")
 add_scenario(dropped_while_unwinding 2 NO "an exception dropped this request")
-add_scenario(killed 2 NO "named shared memory: 0")
-add_scenario(outlive_mpi 2 YES "MPI has ended")
+add_scenario(skipped_request 3 NO "rank 1 dropped the communicator without completing this call.*ending the job")
+add_scenario(killed_in_collective 2 NO "named memory: 0.*caught: allreduce at .* rank 1 died without completing this call")
+add_scenario(killed_in_plan 2 NO "caught: graph_exchange at .* rank 1 died without completing run")
+add_scenario(outlive_mpi 2 YES "11 refusals, sum 2, element 3")
 add_scenario(threads 2 YES "all sums are right")
 add_scenario(crowded 32 YES "all sums are right")
-add_scenario(thousands_of_communicators 2 YES "nothing grew")
+add_scenario(two_jobs 2 YES "(all sums are right.*)(all sums are right.*)(all sums are right.*)all sums are right" -DTWICE=YES)
+add_scenario(small_and_full_dev_shm 2 YES "all sums are right" -DMOUNTS=YES)
+set_property(TEST job.outlive_mpi job.threads job.exception_on_all_ranks APPEND PROPERTY LABELS sanitized)

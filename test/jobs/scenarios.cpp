@@ -1,15 +1,32 @@
 // Usage: scenarios NAME LOG. Each scenario writes its findings to the log.
-#include <malloc.h>
+#include <sched.h>
+#include <sys/mount.h>
+#include <sys/wait.h>
 
 #include <coll/coll.hpp>
 #include <csignal>
-#include <filesystem>
 #include <fstream>
 #include <iostream>
 #include <map>
 #include <thread>
 
 namespace {
+
+using namespace std::chrono_literals;
+
+const char* log_name = nullptr;
+
+int lines_with(const char* file, const char* part) {
+  std::ifstream lines{file};
+  int count = 0;
+  for (std::string line; std::getline(lines, line);) count += line.find(part) != std::string::npos;
+  return count;
+}
+
+/// Cell 0 goes to cell 1 of the next rank.
+coll::graph_exchange<int> ring_of(const coll::communicator& comm) {
+  return {comm, {{{(comm.rank() + 1) % comm.size(), {0}}}, {{(comm.rank() + comm.size() - 1) % comm.size(), {1}}}}};
+}
 
 void exception_on_one_rank() {
   const coll::environment env;
@@ -31,38 +48,98 @@ void dropped_while_unwinding() {
   throw std::runtime_error{"mine"};
 }
 
-// No crash can leave behind memory that has no name in any file system.
-void killed() {
-  const auto mappings = [](const char* part) {
-    std::ifstream maps{"/proc/self/maps"};
-    int count = 0;
-    for (std::string line; std::getline(maps, line);) count += line.find(part) != std::string::npos;
-    return count;
-  };
+void skipped_request() {
   const coll::environment env;
-  const int named = mappings(" /dev/shm/"), unnamed = mappings("memfd:coll");
+  std::vector<int> data(100);
+  if (const coll::communicator comm{MPI_COMM_WORLD}; comm.rank() != 1) coll::iallreduce(comm, data).wait();
+}
+
+/// Rank 1 is killed inside the first of `calls`, as it waits for rank 0. A launcher would end the job before rank 0
+/// could tell, so what it has launched is a parent that hides the death.
+template <class Calls>
+void killed(Calls calls) {
+  if (const pid_t child = fork(); child != 0) {
+    int status = 0;
+    waitpid(child, &status, 0);
+    if (WIFSIGNALED(status)) std::this_thread::sleep_for(100s);
+    std::_Exit(1);
+  }
+  const coll::environment env;
+  const int named = lines_with("/proc/self/maps", " /dev/shm/");
   const coll::communicator comm{MPI_COMM_WORLD};
-  if (mappings("memfd:coll") > unnamed) std::cerr << "named shared memory: " << mappings(" /dev/shm/") - named << '\n';
-  coll::barrier(comm);
-  if (comm.rank() == 1) (void)std::raise(SIGKILL);
-  coll::barrier(comm);
+  const auto ring = ring_of(comm);
+  // No crash can leave behind memory that has no name in any file system.
+  if (comm.rank() == 0) std::cerr << "named memory: " << lines_with("/proc/self/maps", " /dev/shm/") - named << '\n';
+  const pid_t victim = coll::allgather(comm, getpid())[1];
+  if (comm.rank() == 0) {
+    std::this_thread::sleep_for(100ms);
+    kill(victim, SIGKILL);
+    while (kill(victim, 0) == 0) std::this_thread::sleep_for(1ms);
+  }
+  try {
+    calls(comm, ring);
+  } catch (const coll::error& cause) {
+    std::cerr << "caught: " << cause.what() << '\n';
+  }
+  std::_Exit(1);
+}
+
+void killed_in_collective() {
+  killed([](const coll::communicator& comm, const auto&) {
+    std::vector<int> data(1000000);
+    coll::allreduce(comm, data);
+  });
+}
+
+void killed_in_plan() {
+  killed([](const coll::communicator&, const auto& ring) {
+    for (std::array<int, 2> field{};;) ring.exchange(field);
+  });
 }
 
 void outlive_mpi() {
-  std::optional<coll::communicator> comm;
-  coll::request<int> sum;
+  static std::optional<coll::communicator> comm;
+  static std::optional<coll::graph_exchange<int>> ring;
+  static std::optional<coll::dist_array<int, 1>> array;
+  static std::array<int, 2> field{};
+  static coll::request<int> sum;
+  static coll::request<> receive, run;
   {
     const coll::environment env;
     comm = env.world();
+    ring = ring_of(*comm);
+    array = coll::full(*comm, 3, 4);
     sum = coll::iallreduce(*comm, 1);
     coll::wait_all(sum);
+    receive = coll::irecv(*comm, field);
+    run = ring->start(field);
+    coll::barrier(*comm);
   }
-  if (sum.wait() == 2) coll::barrier(*comm);
+  int refusals = 0;
+  const auto count = [&](auto call) {
+    try {
+      call();
+    } catch (const coll::error& cause) {
+      refusals += std::string_view{cause.what()}.ends_with("MPI has ended");
+    }
+  };
+  count([] { coll::barrier(*comm); });
+  count([] { (void)coll::ibarrier(*comm); });
+  count([] { coll::send(*comm, 1, coll::to{0}); });
+  count([] { (void)coll::try_probe<int>(*comm); });
+  count([] { (void)comm->split(0); });
+  count([] { coll::communicator{MPI_COMM_WORLD}; });
+  count([] { receive.wait(); });
+  count([] { ring_of(*comm); });
+  count([] { (void)coll::sum(*array); });
+  count([] { run.wait(); });
+  count([] { ring->exchange(field); });
+  std::cerr << refusals << " refusals, sum " << sum.wait() << ", element " << array->local()(0) << '\n';
 }
 
-bool sums_are_right(const coll::communicator& comm, int rounds) {
+bool sums_are_right(const coll::communicator& comm, int rounds, int first = 0) {
   bool right = true;
-  for (int round = 0; round != rounds; ++round) {
+  for (int round = first; round != first + rounds; ++round) {
     const std::size_t length = round % 3 == 0 ? 50000 : 3;
     std::vector<int> data(length, round + comm.rank());
     auto everyone = coll::iallgatherv(comm, round);
@@ -93,27 +170,34 @@ void crowded() {
   report_sums(env.world(), sums_are_right(env.world(), 12));
 }
 
-// More than the 2,046 communicators that MPICH has, so that a leaked handle shows there too.
-void thousands_of_communicators() {
+void two_jobs() {
   const coll::environment env;
-  const auto cycle = [&](int count) {
-    for (int i = 0; i != count; ++i) {
-      const coll::communicator comm = env.world().split(0);
-      using one = coll::shape<1>;
-      const int peer = 1 - comm.rank();
-      (void)coll::neighbor_exchange<int, coll::sends<one>, coll::receives<one>>{comm, coll::to{peer},
-                                                                                coll::from{peer}}(std::array{i});
-    }
-    const auto files = std::distance(std::filesystem::directory_iterator{"/proc/self/fd"}, {});
-    std::ifstream maps{"/proc/self/maps"};
-    return std::array<long, 3>{files, std::count(std::istreambuf_iterator{maps}, {}, '\n'), long(mallinfo2().uordblks)};
+  const coll::communicator comm = env.world();
+  const auto meet_other_job = [&](const char* word) {
+    if (comm.rank() == 0) std::cerr << std::string{word} + "\n";
+    while (lines_with(log_name, word) != 2) std::this_thread::sleep_for(1ms);
   };
-  const auto before = cycle(300), after = cycle(2200);
-  // MPI's own pools of fragments may grow a little; a leak of 200 bytes a communicator is more.
-  const bool grew = after[0] > before[0] || after[1] > before[1] + 5 || after[2] > before[2] + 400000;
-  std::cerr << "descriptors " << after[0] - before[0] << ", mappings " << after[1] - before[1] << ", heap "
-            << after[2] - before[2] << '\n';
-  if (!coll::allreduce_value(env.world(), grew, coll::op::logical_or)) std::cerr << "nothing grew\n";
+  meet_other_job("ready");
+  report_sums(comm, sums_are_right(comm, 30, coll::allgather(comm, getpid())[0]) && comm.uses_shared_memory());
+  meet_other_job("done");
+}
+
+// MPI has its own memory by then.
+void small_and_full_dev_shm() {
+  const coll::environment env;
+  bool right = sums_are_right(env.world(), 2);
+  if (unshare(CLONE_NEWNS) != 0 || mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0 ||
+      mount("tmpfs", "/dev/shm", "tmpfs", 0, "size=64k") != 0)
+    throw std::system_error{errno, std::generic_category(), "mounting"};
+  for (const bool is_full : {false, true}) {
+    if (is_full) right &= (std::ofstream{"/dev/shm/filler"} << std::string(100000, 'x') << std::flush).fail();
+    const coll::communicator comm{MPI_COMM_WORLD};
+    std::array field{comm.rank(), -1};
+    ring_of(comm).exchange(field);
+    right &= sums_are_right(comm, 4) && comm.uses_shared_memory() && field[1] == 1 - comm.rank();
+  }
+  umount("/dev/shm");
+  report_sums(env.world(), right);
 }
 
 }  // namespace
@@ -122,12 +206,20 @@ int main(int argc, char** argv) {
   const std::map<std::string, void (*)()> scenarios{{"exception_on_one_rank", exception_on_one_rank},
                                                     {"exception_on_all_ranks", exception_on_all_ranks},
                                                     {"dropped_while_unwinding", dropped_while_unwinding},
-                                                    {"killed", killed},
+                                                    {"skipped_request", skipped_request},
+                                                    {"killed_in_collective", killed_in_collective},
+                                                    {"killed_in_plan", killed_in_plan},
                                                     {"outlive_mpi", outlive_mpi},
                                                     {"threads", threads},
                                                     {"crowded", crowded},
-                                                    {"thousands_of_communicators", thousands_of_communicators}};
+                                                    {"two_jobs", two_jobs},
+                                                    {"small_and_full_dev_shm", small_and_full_dev_shm}};
   if (argc != 3 || std::freopen(argv[2], "a", stderr) == nullptr) return 2;
+  log_name = argv[2];
+  // Whole lines, so that those of different ranks do not mix.
+  (void)std::setvbuf(stderr, nullptr, _IOLBF, BUFSIZ);
+  std::cerr.unsetf(std::ios::unitbuf);
+  if (std::string_view{argv[1]} == "uncaught_exception") exception_on_one_rank();
   try {
     scenarios.at(argv[1])();
   } catch (const std::exception& cause) {
