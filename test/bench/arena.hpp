@@ -117,6 +117,7 @@ inline void race_collective(const session& at, const collective& call) {
   if (!at.fits(3.0 * double(at.bytes) * (parts(call.in) || parts(call.out) ? at.ranks : 1))) return;
   arena a{at, call.in, call.out};
   std::vector<contestant> field;
+  field.reserve(call.ways.size());
   for (const way& each : call.ways) field.push_back({each.name, [&a, run = each.run] { run(a); }});
   at.contest(
       "", a.n * sizeof(float), field, [&] { a.refill(); },

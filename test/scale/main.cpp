@@ -1,0 +1,23 @@
+// Counts messages and memory across nodes, under a real MPI or SimGrid's. Usage: scale_test overhead|growth
+#include "growth.hpp"
+#include "overhead.hpp"
+
+int main(int argc, char** argv) {
+  const coll::environment env{argc, argv};
+  int rank = 0, ranks = 0;
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+  const std::string part = argc == 2 ? argv[1] : "";
+  if (part == "growth") {
+    scale::check_growth(rank, ranks);
+  } else if (part == "overhead") {
+    if (rank == 0) scale::print_heading();
+    for (const int n : {2, 600'000}) scale::check_overhead(rank, ranks, n);
+  } else {
+    scale::expect(false, "the argument is overhead or growth");
+  }
+  int has_failed = scale::has_failed;
+  MPI_Allreduce(MPI_IN_PLACE, &has_failed, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
+  if (rank == 0 && has_failed == 0) std::printf("passed at %d ranks\n", ranks);
+  return has_failed;
+}
