@@ -13,6 +13,7 @@
 #include "coll/collective/alltoallv.hpp"
 #include "coll/collective/barrier.hpp"
 #include "coll/collective/broadcast.hpp"
+#include "coll/collective/copy.hpp"
 #include "coll/collective/gather.hpp"
 #include "coll/collective/gatherv.hpp"
 #include "coll/collective/reduce.hpp"

@@ -4,6 +4,7 @@
 #include <list>
 #include <optional>
 #include <span>
+#include <sstream>
 #include <string_view>
 
 #include "support/testing.hpp"
@@ -64,6 +65,12 @@ struct reference_holder {
 struct every_other {
   std::vector<int> storage;
 };
+struct own_array {
+  [[nodiscard]] int* data() { return items.data(); }
+  [[nodiscard]] const int* data() const { return items.data(); }
+  [[nodiscard]] std::size_t size() const { return items.size(); }
+  std::vector<int> items;
+};
 struct strided_range {
   [[nodiscard]] int* data() const;
   [[nodiscard]] std::size_t size() const;
@@ -123,6 +130,9 @@ static_assert(can_allreduce<std::vector<int>&> && can_allreduce<std::span<int>> 
               !can_allreduce<std::vector<int>> && !can_allreduce<int> && !can_allreduce<const int&> &&
               !can_allreduce<std::vector<int>&, std::vector<long>&> && !can_allreduce<int&, coll::root> &&
               !can_allreduce<std::string&, std::vector<std::string>&> && !can_allreduce<int*&>);
+static_assert(!can_allreduce<std::vector<int>&, std::vector<int>> && !can_allreduce<int&, int> &&
+              can_allreduce<std::vector<int>&, std::span<int>> && can_allreduce<own_array&> &&
+              !can_allreduce<own_array> && !can_allreduce<every_other> && !can_allreduce<coll::tensor<int, dims<1>>>);
 static_assert(!std::constructible_from<coll::root, double> && !std::constructible_from<coll::tag, bool> &&
               !std::constructible_from<coll::to<1>, float> && !std::convertible_to<int, coll::axis> &&
               !std::constructible_from<dims<2>, int, double> && std::constructible_from<coll::root, std::size_t>);
@@ -185,6 +195,7 @@ TEST_CASE("as_view, subview and transpose see the right elements") {
   CHECK_FAILS(argument_error, "without gaps", (void)coll::as_view(coll::transpose(table), 24));
   CHECK_FAILS(argument_error, "step is 0", (void)coll::subview(table, slice{0, 1, 0}));
   CHECK_FAILS(argument_error, "out of range", (void)coll::subview(table, 4));
+  CHECK_FAILS(argument_error, "types.cpp", (void)coll::subview(table, all, 6));
   CHECK_FAILS(argument_error, "given twice", (void)coll::transpose(table, 0, -2));
 }
 
@@ -210,4 +221,39 @@ TEST_CASE("overlap is found exactly, whatever the strides") {
     REQUIRE(coll::detail::overlap(coll::detail::describe(a), coll::detail::describe(b)) == expected);
   }
   CHECK(overlapping > 20);
+}
+
+TEST_CASE("a view is a range in row-major order of its indices") {
+  auto values = generated(24, [](int i) { return i; });
+  const auto turned =
+      coll::transpose(coll::subview(coll::as_view(values, 2, 3, 4), all, slice{all, all, -2}, slice{1, 3}));
+  static_assert(std::forward_iterator<decltype(turned.begin())>);
+  CHECK(std::vector<int>(turned.begin(), turned.end()) == std::vector{9, 21, 1, 13, 10, 22, 2, 14});
+  const auto none = coll::subview(turned, all, slice{1, 1});
+  CHECK(none.begin() == none.end());
+  for (int& value : coll::subview(turned, 0, 0, 0)) value = -1;
+  CHECK(coll::subview(values, slice{1, all, 4})[2] == -1);
+  CHECK((std::ostringstream{} << turned.shape()).str() == "2 x 2 x 2");
+}
+
+TEST_CASE("copy and to_tensor follow the indices, whatever the layouts") {
+  auto values = generated(6, [](int i) { return i; });
+  const auto turned = coll::transpose(coll::as_view(values, 2, 3));
+  const auto copy = coll::to_tensor(turned);
+  CHECK(copy.shape() == shape<3, 2>{});
+  CHECK(flat(copy) == std::vector{0, 3, 1, 4, 2, 5});
+  coll::tensor<int, dims<2>> padded{std::array{3, 3}};
+  coll::copy(values, coll::subview(padded, all, slice{1, all}));
+  CHECK(flat(padded) == std::vector{0, 0, 1, 0, 2, 3, 0, 4, 5});
+  CHECK_FAILS(argument_error, "3 x 2, but the output 2 x 3", coll::copy(copy, coll::as_view(values, 2, 3)));
+  CHECK_FAILS(argument_error, "shape 6, but the output 3 x 3", coll::copy(values, padded));
+  CHECK_FAILS(argument_error, "overlap", coll::copy(turned, values));
+}
+
+TEST_CASE("a halo knows the interior of a field") {
+  const coll::halo<int, 2> halo{coll::grid<2>{testing::world()},
+                                {.interior = {1, 2}, .width = {2, 0}, .upper_width = {0, 1}}};
+  auto values = generated(18, [](int i) { return i; });
+  CHECK(flat(halo.interior(coll::as_view(values, 3, 3, 2))) == std::vector{12, 13, 14, 15});
+  CHECK_FAILS(argument_error, "shape 3 x 6, but", (void)halo.interior(coll::as_view(values, 3, 6)));
 }

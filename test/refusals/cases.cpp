@@ -40,6 +40,12 @@ void calls(const coll::communicator& comm, std::vector<float>& v, const std::vec
   coll::broadcast(comm, v, 0);
 #elif CASE == 10  // never a floating-point
   coll::broadcast(comm, v, coll::root{0.5});
+#elif CASE == 17  // no_temporary
+  coll::allgather(comm, v, std::vector<float>(3));
+#elif CASE == 18  // of one element type
+  coll::allreduce(comm, coll::each(v, whole));
+#elif CASE == 19  // split_axis, join_axis
+  (void)coll::alltoall(comm, v, coll::axis{0}, coll::axis{1});
 #else
   std::vector<plain> nodes;
   coll::allreduce(comm, read_only, v);

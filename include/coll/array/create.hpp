@@ -21,7 +21,7 @@ inline array_layout joined_layout(const communicator& comm, const region& part, 
   std::size_t axis = 0;
   std::vector<std::uint64_t> counts;
   const auto check = [&](array_terms& terms) {
-    require_readable(part, site);
+    require_reachable(comm, part, site);
     axis = terms.call.axis = terms.call.free_axis = checked_axis(along, part.extents, site);
     terms.call.element = part.element;
     terms.shape = part.extents;
@@ -40,7 +40,7 @@ inline array_state scattered(const communicator& comm, const region& whole, root
   const auto check = [&](array_terms& terms) {
     owner = terms.call.root = to_size(checked_rank(value_of(at), comm.size(), "root", site));
     terms.call.element = whole.element;
-    if (owner == to_size(comm.rank())) require_readable(whole, site);
+    if (owner == to_size(comm.rank())) require_reachable(comm, whole, site);
     terms.add(extents.ndim);
   };
   communicate(comm, site, check,

@@ -20,6 +20,7 @@ struct fetch_target {
   [[nodiscard]] region provide(const array_state& source, const extent_list& extents, const call_site& site) const {
     if (maker.make != nullptr) return maker.make(maker.result, extents);
     require_writable(given, site);
+    require_reachable(source.comm, given, site);
     if (overlap(source.local, given)) site.fail({"the output overlaps this rank's part of the array"});
     if (given.extents == extents) return given;
     if (given.extents.ndim != 1 || !given.dense || given.count() != extents.product(0, extents.ndim))

@@ -6,6 +6,8 @@
 
 #include "coll/array/layout.hpp"
 #include "coll/comm/communicator.hpp"
+#include "coll/data/overlap.hpp"
+#include "coll/data/readable.hpp"
 
 namespace coll::detail {
 
@@ -19,6 +21,12 @@ struct array_state {
   region local = describe_bytes(nullptr, 0);
   std::shared_ptr<const void> owner = nullptr;  ///< Null if the elements are borrowed.
 };
+
+/// For a caller's buffer that a call uses.
+inline void require_reachable(const communicator& comm, const region& buffer, const call_site& site) {
+  require_readable(buffer, site);
+  if (state_of(comm)->chosen().full_checks) require_on_host_as_claimed(buffer, site);
+}
 
 /// Leaves no copy to or from a device in flight, should a user's callable throw.
 struct settle_on_exit {

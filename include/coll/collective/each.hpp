@@ -19,6 +19,9 @@ const buffer_sequence& sequence_of(const buffer_list<T>& list) {
   return list.sequence_;
 }
 
+template <class First, class... Rest>
+concept can_be_fused = (in_place_buffer<First> && ... && output_for<Rest, First>);
+
 template <class Range>
 using item_of = decltype(*std::begin(std::declval<Range&>()));
 
@@ -60,15 +63,23 @@ template <buffer_range Range>
 }
 
 /// The same, for buffers of one element type that are named one by one.
-template <in_place_buffer First, in_place_buffer Second, in_place_buffer... Rest>
-  requires(buffer_of<Second, element_of<First>> && ... && buffer_of<Rest, element_of<First>>)
-[[nodiscard]] auto each(First&& first, Second&& second, Rest&&... rest) {
+template <in_place_buffer First, output_for<First> Second, output_for<First>... Rest>
+[[nodiscard]] buffer_list<element_of<First>> each(First&& first, Second&& second, Rest&&... rest) {
   buffer_list<element_of<First>> list;
   list.add(first);
   list.add(second);
   (list.add(rest), ...);
   return list;
 }
+
+/// @cond
+template <class First, class Second, class... Rest>
+  requires(!detail::can_be_fused<First, Second, Rest...>)
+void each(First&&, Second&&, Rest&&...) = delete;  // (writable buffers of one element type, no temporaries)
+template <class Range>
+  requires(!buffer_range<Range>)
+void each(Range&&) = delete;  // (a range of writable buffers that outlive the call)
+/// @endcond
 
 namespace detail {
 

@@ -61,6 +61,11 @@ class communicator {
     return split_checked(color, key, {"split", where});
   }
 
+  /// Collective. The ranks of this rank's node, numbered by `node_rank`.
+  [[nodiscard]] communicator split_by_node(std::source_location where = std::source_location::current()) const {
+    return split_checked(state_->node(), 0, {"split_by_node", where});
+  }
+
   /// Whether one is a copy of the other.
   friend bool operator==(const communicator& a, const communicator& b) { return a.state_ == b.state_; }
 

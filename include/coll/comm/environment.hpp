@@ -73,6 +73,11 @@ class environment {
   /// All ranks, with the settings of the `COLL_` variables.
   [[nodiscard]] communicator world() const { return world_; }
 
+  /// A new communicator of this rank alone, with the settings of `world`.
+  [[nodiscard]] communicator self(std::source_location where = std::source_location::current()) const {
+    return communicator{MPI_COMM_SELF, world_.options(), where};
+  }
+
  private:
   class session {
    public:

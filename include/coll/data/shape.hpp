@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstddef>
+#include <iosfwd>
 #include <span>
 #include <utility>
 
@@ -172,6 +173,12 @@ constexpr bool shapes_can_match() {
 /// A specialization of `shape`.
 template <class T>
 concept any_shape = detail::is_shape<T>;
+
+/// Writes "34 x 13 x 47".
+template <class Traits, std::size_t... Extents>
+std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& out, const shape<Extents...>& extents) {
+  return out << detail::shape_text(extents.extents());
+}
 
 /// A shape of `N` extents, all given at run time.
 template <std::size_t N>

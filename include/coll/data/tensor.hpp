@@ -34,6 +34,12 @@ class tensor {
     requires std::constructible_from<Shape, int, Rest...>
   explicit tensor(located_integer first, Rest... rest) : tensor(Shape{first, rest...}, first.where()) {}
 
+  /// Takes all extents.
+  template <integer Extent>
+  explicit tensor(const std::array<Extent, Shape::ndim>& extents,
+                  std::source_location where = std::source_location::current())
+      : tensor(Shape{extents, where}, where) {}
+
   /// Takes over the elements of `other`, in the same order, under another shape.
   /// @throws argument_error if the sizes differ.
   template <any_shape Other>

@@ -4,6 +4,8 @@
 #include <array>
 #include <concepts>
 #include <cstddef>
+#include <iterator>
+#include <utility>
 
 #include "coll/data/element.hpp"
 #include "coll/data/memory_space.hpp"
@@ -40,6 +42,9 @@ class view {
   /// For each axis, the distance from one index to the next, in elements.
   using strides_type = std::array<std::ptrdiff_t, Shape::ndim>;
 
+  /// Visits the elements in row-major order of their indices. It stays valid when the view is gone.
+  class iterator;
+
   /// Sees nothing.
   constexpr view() = default;
 
@@ -64,6 +69,26 @@ class view {
     std::ptrdiff_t offset = 0;
     ((offset += static_cast<std::ptrdiff_t>(index) * strides_[axis++]), ...);
     return data_[offset];
+  }
+
+  /// The same, for a view with one axis.
+  template <integer Index>
+    requires(Shape::ndim == 1 && std::same_as<Space, host_memory>)
+  constexpr T& operator[](Index index) const {
+    return (*this)(index);
+  }
+
+  /// In row-major order.
+  [[nodiscard]] constexpr iterator begin() const
+    requires std::same_as<Space, host_memory>
+  {
+    return {*this, 0};
+  }
+  /// Past the last element.
+  [[nodiscard]] constexpr iterator end() const
+    requires std::same_as<Space, host_memory>
+  {
+    return {*this, size()};
   }
 
   /// The element whose indices are all 0. The others follow it without gaps only in a row-major view.
@@ -98,6 +123,51 @@ class view {
   Shape shape_;
   strides_type strides_{};
   [[no_unique_address]] Space space_;
+};
+
+/// A forward iterator.
+template <element T, any_shape Shape, memory_space Space>
+class view<T, Shape, Space>::iterator {
+ public:
+  using iterator_category = std::forward_iterator_tag;  ///< For the standard algorithms.
+  using value_type = std::remove_const_t<T>;            ///< The elements.
+  using difference_type = std::ptrdiff_t;               ///< For the standard algorithms.
+
+  /// Points at nothing.
+  constexpr iterator() = default;
+
+  constexpr T& operator*() const { return whole_.data_[offset_]; }    ///< The element.
+  constexpr T* operator->() const { return whole_.data_ + offset_; }  ///< Its address.
+
+  /// Moves on, and the last index varies fastest.
+  constexpr iterator& operator++() {
+    ++position_;
+    for (std::size_t axis = Shape::ndim; axis-- != 0;) {
+      offset_ += whole_.strides_[axis];
+      if (++index_[axis] != whole_.shape_.extents()[axis]) break;
+      offset_ -= whole_.strides_[axis] * detail::to_signed(std::exchange(index_[axis], 0));
+    }
+    return *this;
+  }
+  /// The same, and returns where it was.
+  constexpr iterator operator++(int) {
+    const iterator before = *this;
+    ++*this;
+    return before;
+  }
+
+  /// For two iterators of one view.
+  friend constexpr bool operator==(const iterator& a, const iterator& b) { return a.position_ == b.position_; }
+
+ private:
+  friend view;
+
+  constexpr iterator(const view& whole, std::size_t position) : whole_(whole), position_(position) {}
+
+  view whole_;
+  std::size_t position_ = 0;
+  std::ptrdiff_t offset_ = 0;
+  std::array<std::size_t, Shape::ndim> index_{};
 };
 
 }  // namespace coll

@@ -3,7 +3,7 @@
 
 #include <utility>
 
-#include "coll/data/rules.hpp"
+#include "coll/collective/copy.hpp"
 #include "coll/device/access.hpp"
 
 // NOLINTBEGIN(bugprone-reserved-identifier): CUDA's names; its headers for them are slow to compile
@@ -92,19 +92,6 @@ struct space_traits<device_memory> {
   }
   static void* stream(device_memory space) { return space.stream(); }
 };
-
-template <class Space, class B>
-tensor<element_of<B>, shape_of<B>, Space> copied_to(B& elements, const call_site& site) try {
-  const region from = detail::describe(elements);
-  require_readable(from, site);
-  tensor<element_of<B>, shape_of<B>, Space> result{detail::view_of(elements).shape(), site.where};
-  const region to = detail::describe(result);
-  if (from.indirect == nullptr || !from.indirect->copy_within(from, to, 0, from.bytes)) copy(from, to, 0, from.bytes);
-  settle_all();
-  return result;
-} catch (const device_error&) {
-  rethrow_at(site);
-}
 
 }  // namespace detail
 

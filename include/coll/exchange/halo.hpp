@@ -54,12 +54,38 @@ class halo : public field_exchange<T, N> {
   /// neighbor's interior, neighbors whose faces differ, or ranks that differ in the other options.
   halo(const grid<N>& ranks, const halo_options<N>& choices,
        std::source_location where = std::source_location::current())
-      : field_exchange<T, N>(make_plan(ranks, choices, {"halo", where})), shape_(padded(choices)) {}
+      : field_exchange<T, N>(make_plan(ranks, choices, {"halo", where})),
+        shape_(padded(choices)),
+        interior_(interior_of(choices)) {}
 
   /// The shape of a field without components: the interior and its ghosts.
   [[nodiscard]] const dims<N>& shape() const { return shape_; }
 
+  /// The `view` of a field without its ghosts. The axes of its components are taken whole.
+  /// @throws argument_error if the field has another shape.
+  template <viewable_buffer Field>
+    requires(ndim_of<Field> >= N)
+  [[nodiscard]] view<typename view_for<Field>::element_type, dims<ndim_of<Field>>, space_of<Field>> interior(
+      Field&& field, std::source_location where = std::source_location::current()) const {
+    const auto whole = detail::view_of(field);
+    auto extents = whole.shape().extents();
+    std::ptrdiff_t offset = 0;
+    for (std::size_t axis = 0; axis != N; ++axis) {
+      if (extents[axis] != shape_.extents()[axis])
+        detail::call_site{"interior", where}.fail({"the field has shape ", detail::shape_text(whole.shape().extents()),
+                                                   ", but the interior and its ghosts are ",
+                                                   detail::shape_text(shape_.extents())});
+      extents[axis] = interior_.extents[axis];
+      offset += detail::to_signed(interior_.start[axis]) * whole.strides()[axis];
+    }
+    return {whole.data() + (whole.empty() ? 0 : offset), dims<ndim_of<Field>>{extents}, whole.strides(), whole.space()};
+  }
+
  private:
+  static index_block<N> interior_of(const halo_options<N>& choices) {
+    return {dims<N>{choices.width.values()}.extents(), dims<N>{choices.interior.values()}.extents()};
+  }
+
   static auto make_plan(const grid<N>& ranks, const halo_options<N>& choices, const detail::call_site& site) {
     const per_axis<N> upper = choices.upper_width.value_or(choices.width);
     const detail::halo_widths widths{choices.interior.values(), choices.width.values(), upper.values(),
@@ -74,6 +100,7 @@ class halo : public field_exchange<T, N> {
   }
 
   dims<N> shape_;
+  index_block<N> interior_;
 };
 
 }  // namespace coll
