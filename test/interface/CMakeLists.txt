@@ -1,0 +1,34 @@
+# The public interface, pinned. A break fails the build.
+add_library(interface_names OBJECT names.cpp)
+target_link_libraries(interface_names PRIVATE coll::coll)
+target_compile_options(interface_names PRIVATE -Wall -Wextra)
+string(REPLACE . , version ${PROJECT_VERSION})
+target_compile_definitions(interface_names PRIVATE PACKAGE_VERSION=${version})
+
+set(include ${PROJECT_SOURCE_DIR}/include)
+set(flags -I${include})
+if(TARGET coll::device)
+  target_sources(interface_names PRIVATE device_names.cpp)
+  target_link_libraries(interface_names PRIVATE coll::device)
+  list(APPEND flags -include coll/device.hpp)
+endif()
+if(TARGET coll::boost)
+  target_sources(interface_names PRIVATE boost_names.cpp)
+  target_link_libraries(interface_names PRIVATE coll::boost)
+  list(APPEND flags -include coll/boost.hpp)
+endif()
+foreach(folder IN LISTS MPI_CXX_INCLUDE_DIRS CUDAToolkit_INCLUDE_DIRS Boost_INCLUDE_DIRS)
+  list(APPEND flags -idirafter${folder})
+endforeach()
+
+# Only clang can list what a header declares.
+find_program(COLL_CLANG NAMES clang++-19 clang++)
+if(COLL_CLANG)
+  add_test(NAME interface.complete
+           COMMAND ${CMAKE_COMMAND} -DCLANG=${COLL_CLANG} "-DFLAGS=${flags}" -DINCLUDE=${include}
+                   -P ${CMAKE_CURRENT_SOURCE_DIR}/complete.cmake)
+else()
+  coll_add_skip(interface.complete "clang was not found")
+endif()
+
+add_test(NAME interface.layers COMMAND ${CMAKE_COMMAND} -DINCLUDE=${include} -P ${CMAKE_CURRENT_SOURCE_DIR}/layers.cmake)

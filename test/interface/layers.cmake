@@ -1,0 +1,47 @@
+# Passes if the includes of the library point down its layers and form no circle, and if every header is reached.
+cmake_minimum_required(VERSION 3.25)
+
+set(layers data transport comm p2p collective exchange array device boost)
+
+# Sets `result` to the number of a header's layer. The three that users include lie above all others.
+function(layer_of header result)
+  string(REGEX MATCH "^coll/([a-z0-9]+)/" folder ${header})
+  list(FIND layers "${CMAKE_MATCH_1}" layer)
+  if(folder AND layer EQUAL -1)
+    message(FATAL_ERROR "${header} is in no known layer")
+  elseif(header MATCHES "^coll/(coll|device|boost).hpp$")
+    list(LENGTH layers layer)
+  endif()
+  set(${result} ${layer} PARENT_SCOPE)
+endfunction()
+
+# `path` holds the headers that lead to this one.
+function(visit header path)
+  get_property(visited GLOBAL PROPERTY visited)
+  if(header IN_LIST path)
+    message(FATAL_ERROR "a circle of includes: ${path};${header}")
+  elseif(header IN_LIST visited)
+    return()
+  endif()
+  set_property(GLOBAL APPEND PROPERTY visited ${header})
+  layer_of(${header} layer)
+  file(STRINGS ${INCLUDE}/${header} includes REGEX "^#include (\"|<coll/)")
+  list(TRANSFORM includes REPLACE "^#include [\"<]([^\">]*).*" "\\1")
+  foreach(included IN LISTS includes)
+    layer_of(${included} included_layer)
+    if(included_layer GREATER layer)
+      message(FATAL_ERROR "${header} includes ${included}, which lies above it")
+    endif()
+    visit(${included} "${path};${header}")
+  endforeach()
+endfunction()
+
+visit(coll/device.hpp "")
+visit(coll/boost.hpp "")
+
+get_property(visited GLOBAL PROPERTY visited)
+file(GLOB_RECURSE unused RELATIVE ${INCLUDE} ${INCLUDE}/*.hpp)
+list(REMOVE_ITEM unused ${visited})
+if(unused)
+  message(FATAL_ERROR "nothing includes ${unused}")
+endif()
