@@ -17,8 +17,7 @@ using matrix = coll::tensor<T, coll::dims<2>>;
 
 /// One point in each row: a tensor, a view, an mdspan, an Eigen matrix.
 template <class B>
-concept point_matrix =
-    coll::buffer<B> && requires(B& b) { coll::as_view(b)(0, 0); } && std::floating_point<coll::element_of<B>>;
+concept point_matrix = coll::buffer<B> && coll::ndim_of<B> == 2 && std::floating_point<coll::element_of<B>>;
 
 template <class Point, class T>
 std::size_t nearest(const Point& point, const matrix<T>& centers) {
@@ -76,14 +75,13 @@ int main(int argc, char** argv) {
   matrix<double> points{count, 3};
   for (std::size_t i = 0; i != points.size(); ++i)
     points[i] = corners[i % corners.size()] + std::sin(static_cast<double>(i * i));
-  matrix<double> guess{4, 3};
-  std::copy_n(points.begin(), guess.size(), guess.begin());
+  const matrix<double> guess = coll::to_tensor(coll::subview(points, coll::slice{0, 4}));
 
   // Every p-th row is a strided view, so nothing is copied.
   const auto mine = coll::subview(points, coll::slice{comm.rank(), coll::all, comm.size()});
   const matrix<double> centers = kmeans(comm, mine, guess);
 
-  const double from_serial = distance(centers, kmeans(coll::communicator{MPI_COMM_SELF}, points, guess));
+  const double from_serial = distance(centers, kmeans(env.self(), points, guess));
   const double from_corners = distance(centers, corners);
   if (comm.rank() == 0)
     std::printf("the centers at %d ranks are within %.1e of those at one, and %.2f of the true ones\n", comm.size(),

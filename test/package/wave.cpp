@@ -29,7 +29,7 @@ double leapfrog(Neighborhood u, double before) {
 }
 
 field solve_serially() {
-  field now{box[0], box[1], box[2]};
+  field now{box};
   for_each_cell(box, [&](auto i, auto j, auto k) { now(i, j, k) = initial(i, j, k); });
   field before = now;
   for (int step = 0; step != steps; ++step) {
@@ -44,26 +44,24 @@ field solve_serially() {
   return now;
 }
 
-auto interior(field& u) { return coll::subview(u, coll::slice{1, -1}, coll::slice{1, -1}, coll::slice{1, -1}); }
-
 field solve(const coll::communicator& comm) {
   const coll::grid<3> grid{comm, {.periodic = {true, true, true}}};
   const auto tile = grid.block(box);
   const coll::halo<double, 3> halo{grid, {.interior = tile.extents}};
   field now{halo.shape()};
-  for_each_cell(tile.extents, [&, own = interior(now)](auto i, auto j, auto k) {
+  for_each_cell(tile.extents, [&, own = halo.interior(now)](auto i, auto j, auto k) {
     own(i, j, k) = initial(tile.start[0] + i, tile.start[1] + j, tile.start[2] + k);
   });
   field before = now;
   for (int step = 0; step != steps; ++step) {
     halo.exchange(now);
-    for_each_cell(tile.extents, [&, own = interior(before)](auto i, auto j, auto k) {
+    for_each_cell(tile.extents, [&, own = halo.interior(before)](auto i, auto j, auto k) {
       own(i, j, k) = leapfrog([&](int a, int b, int c) { return now(i + a, j + b, k + c); }, own(i, j, k));
     });
     std::swap(now, before);
   }
-  field whole = coll::allgather(grid.along(coll::axis{2}), interior(now), coll::axis{2});
-  for (const int k : {1, 0}) whole = coll::allgather(grid.along(coll::axis{k}), whole, coll::axis{k});
+  field whole = coll::to_tensor(halo.interior(now));
+  for (const int k : {2, 1, 0}) whole = coll::allgather(grid.along(coll::axis{k}), whole, coll::axis{k});
   return whole;
 }
 
