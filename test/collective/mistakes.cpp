@@ -155,7 +155,7 @@ TEST_CASE("a message about a thousand ranks stays short") {
   CHECK(verdict().find("8 (ranks 0, 2, 4") != std::string::npos);
   CHECK(verdict().size() - site.label().size() < 200);
   for (int rank = 1; rank < 1000; rank += 2) reports[rank].complaint.assign("a bad root");
-  CHECK(verdict() == "a bad root (on ranks 1, 3, 5, 7, 9, 11, 13, 15 and 492 more)");
+  CHECK(verdict() == "a bad root (on ranks 1, 3, 5, 7, 9, 11, 13 and 493 more)");
 
   // Every other rank has reached the call.
   std::vector<detail::node::roster_entry> entries(1000);
@@ -165,6 +165,6 @@ TEST_CASE("a message about a thousand ranks stays short") {
   for (std::size_t rank = 2; rank < 1000; rank += 2) member(rank).announce(site);
   auto first = member(0);
   first.announce(site);
-  CHECK(first.missing().starts_with("ranks 1, 3, 5, 7, 9, 11, 13, 15 and 492 more; the last call of rank 1 was"));
+  CHECK(first.missing().starts_with("ranks 1, 3, 5, 7, 9, 11, 13 and 493 more; the last call of rank 1 was"));
   CHECK(first.missing().size() < 300);
 }
