@@ -277,5 +277,6 @@ TEST_CASE("if a reduction throws on one rank, every other rank throws too or has
           if (has_thrown || is_told) CHECK_FAILS(coll::error, "broken", coll::barrier(comm));
           MPI_Barrier(MPI_COMM_WORLD);
         }
-  CHECK(coll::allreduce_value(world(), spoilt) > 0);
+  // Of two ranks, each may compute its own result.
+  if (p > 2) CHECK(coll::allreduce_value(world(), spoilt) > 0);
 }
