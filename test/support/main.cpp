@@ -39,6 +39,17 @@ void operator delete(void* block, std::size_t) noexcept { operator delete(block)
 void operator delete[](void* block) noexcept { operator delete(block); }
 void operator delete[](void* block, std::size_t) noexcept { operator delete(block); }
 
+// AddressSanitizer's own would end the process where a case expects bad_alloc.
+void* operator new(std::size_t bytes, std::align_val_t alignment) {
+  void* block = nullptr;
+  if (posix_memalign(&block, std::max(std::size_t(alignment), sizeof block), bytes) != 0) throw std::bad_alloc{};
+  ++testing::allocations;
+  ++testing::live_blocks;
+  return block;
+}
+void operator delete(void* block, std::align_val_t) noexcept { operator delete(block); }
+void operator delete(void* block, std::size_t, std::align_val_t) noexcept { operator delete(block); }
+
 namespace {
 
 const coll::communicator* everyone = nullptr;
