@@ -10,7 +10,7 @@ using span = coll::device_span<float>;
 template <std::size_t N>
 using on_device = coll::tensor<float, coll::dims<N>, coll::device_memory>;
 extern span d;
-extern const coll::device_stream stream;
+extern coll::device_stream stream;
 
 static_assert(coll::memory_space<coll::device_memory> && coll::device_buffer<span> && !coll::device_buffer<floats>);
 GIVES((coll::device_memory{stream}.stream()), CUstream_st*);

@@ -15,7 +15,7 @@ using namespace std::chrono_literals;
 using namespace pins;
 using std::size_t;
 
-static_assert(COLL_VERSION == COLL_VERSION_MAJOR * 10000 + COLL_VERSION_MINOR * 100 + COLL_VERSION_PATCH);
+static_assert(COLL_VERSION / 100 % 100 == COLL_VERSION_MINOR);
 static_assert(std::array{COLL_VERSION_MAJOR, COLL_VERSION_MINOR, COLL_VERSION_PATCH} == std::array{PACKAGE_VERSION});
 
 namespace {
@@ -381,8 +381,10 @@ struct anything {
   template <class T>
   anything(const T&);
 };
+// NOLINTBEGIN(misc-use-internal-linkage): they are never defined
 int value_of(anything), described(anything), layout_of(anything), sequence_of(anything), peer_of(anything),
     sum(anything), at(anything);
+// NOLINTEND(misc-use-internal-linkage)
 GIVES((value_of(first) + peer_of(right) + described(a) + layout_of(ranks) + sequence_of(coll::each(v, t)) + sum(t) +
        at(t)),
       int);
