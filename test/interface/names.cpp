@@ -329,6 +329,13 @@ GIVES((coll::graph_exchange<float>{comm, coll::graph_options{.sends = {coll::lin
       coll::graph_exchange<float>);
 BOTH_GIVE(mesh.combine, mesh.start_combine, (op, v, t), void);
 
+// Options in a default member initializer have crashed g++ 12.
+struct solver {
+  explicit solver(int) {}
+  coll::halo<int, 3> halo{coll::grid<3>{comm, {.periodic = {true}}}, {.interior = {1, 1, 1}}};
+  coll::graph_exchange<int> links{comm, {.sends = {{0}}}};
+};
+
 // Distributed arrays
 
 using constant = coll::dist_array<const float, 2, coll::host_memory>;

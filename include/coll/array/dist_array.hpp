@@ -133,8 +133,8 @@ class dist_array {
   /// Waits for no other rank.
   ~dist_array() = default;
 
-  [[nodiscard]] const communicator& comm() const { return state_->comm; }                  ///< The ranks that hold it.
-  [[nodiscard]] dims<N> shape() const { return detail::shape_with<N>(layout().extents); }  ///< The global extents.
+  [[nodiscard]] const communicator& comm() const { return state_->comm; }  ///< The ranks that hold it.
+  [[nodiscard]] dims<N> shape() const { return detail::to_shape<dims<N>>(layout().extents); }  ///< The global extents.
   [[nodiscard]] std::size_t size() const { return layout().size(); }      ///< The elements of all ranks.
   [[nodiscard]] bool empty() const { return size() == 0; }                ///< Whether there are none.
   [[nodiscard]] std::size_t split_axis() const { return layout().axis; }  ///< Where the parts differ.
@@ -150,7 +150,8 @@ class dist_array {
     const detail::region& part = state_->local;
     typename local_type::strides_type strides{};
     for (std::size_t k = 0; k != strides.size(); ++k) strides[k] = part.strides[k] / detail::to_signed(sizeof(T));
-    return {reinterpret_cast<T*>(part.data), detail::shape_with<detail::larger(N, 1)>(part.extents), strides, space_};
+    return {reinterpret_cast<T*>(part.data), detail::to_shape<typename local_type::shape_type>(part.extents), strides,
+            space_};
   }
 
   /// Where `local()` lies in the array: add `start` to its indices to get global ones.
@@ -160,7 +161,7 @@ class dist_array {
   template <integer Rank>
   [[nodiscard]] index_block<N> block(Rank rank, std::source_location where = std::source_location::current()) const {
     const std::size_t holder = detail::to_size(detail::checked_rank(rank, comm().size(), "rank", {"block", where}));
-    index_block<N> result{{}, detail::shape_with<N>(layout().part(holder)).extents()};
+    index_block<N> result{{}, detail::to_shape<dims<N>>(layout().part(holder)).extents()};
     if constexpr (N != 0) result.start[split_axis()] = layout().start(holder);
     return result;
   }

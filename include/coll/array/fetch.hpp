@@ -9,10 +9,10 @@ namespace coll::detail {
 
 template <class Tensor>
 result_maker maker_of(Tensor& result) {
-  return {
-      &result, [](void* address, const extent_list& extents) {
-        return detail::describe(*static_cast<Tensor*>(address) = Tensor{shape_with<Tensor::shape_type::ndim>(extents)});
-      }};
+  return {&result, [](void* address, const extent_list& extents) {
+            return detail::describe(*static_cast<Tensor*>(address) =
+                                        Tensor{to_shape<typename Tensor::shape_type>(extents)});
+          }};
 }
 
 /// Where a call leaves its result: in a tensor that it makes, or in the caller's buffer.

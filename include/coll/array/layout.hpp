@@ -67,13 +67,6 @@ inline extent_list without(const extent_list& extents, axis_set dropped) {
   return result;
 }
 
-template <std::size_t N>
-dims<N> shape_with(const extent_list& extents) {
-  known_extents<N> result{};
-  std::copy_n(extents.values.begin(), N, result.values.begin());
-  return dims<N>{result};
-}
-
 /// Extents as a caller wrote them. The call checks them where all ranks can learn of a bad one.
 template <std::size_t N>
 std::array<any_integer, N> integers_of(const per_axis<N>& extents) {

@@ -53,10 +53,6 @@ constexpr std::ptrdiff_t to_signed(std::size_t value) { return static_cast<std::
 
 constexpr std::size_t smaller(std::size_t a, std::size_t b) { return a < b ? a : b; }
 constexpr std::size_t larger(std::size_t a, std::size_t b) { return a < b ? b : a; }
-template <class T>
-constexpr T clamp(T value, std::type_identity_t<T> low, std::type_identity_t<T> high) {
-  return value < low ? low : high < value ? high : value;
-}
 constexpr std::size_t divide_up(std::size_t n, std::size_t unit) { return (n + unit - 1) / unit; }
 constexpr std::size_t round_up(std::size_t n, std::size_t unit) { return divide_up(n, unit) * unit; }
 constexpr std::size_t round_down(std::size_t n, std::size_t unit) { return n / unit * unit; }

@@ -156,6 +156,14 @@ struct dims_of {
   using type = decltype(dynamic_shape(std::make_index_sequence<N>{}));
 };
 
+/// For the extents of something that exists and has as many axes, or more.
+template <class Shape>
+constexpr Shape to_shape(extent_span extents) {
+  known_extents<Shape::ndim> known{};
+  for (std::size_t axis = 0; axis != Shape::ndim; ++axis) known.values[axis] = extents[axis];
+  return Shape{known};
+}
+
 /// Whether nothing that the compiler knows keeps two shapes from being equal.
 template <class A, class B>
 constexpr bool shapes_can_match() {

@@ -1,6 +1,8 @@
 // Parts of a buffer, chosen as NumPy chooses them.
 #pragma once
 
+#include <algorithm>
+
 #include "coll/data/buffer.hpp"
 
 namespace coll {
@@ -40,7 +42,7 @@ class slice : detail::role {
   /// A step of 0 is an error of the call that uses the slice.
   template <slice_end Start, slice_end Stop, integer Step = int>
   constexpr slice(Start start, Stop stop, Step step = 1, std::source_location where = std::source_location::current())
-      : step_(detail::clamp(detail::any_integer{step}.clamped(), -INT64_MAX, INT64_MAX)),
+      : step_(std::max(detail::any_integer{step}.clamped(), -INT64_MAX)),
         start_(end_or(start, step_ < 0 ? INT64_MAX : INT64_MIN)),
         stop_(end_or(stop, step_ < 0 ? INT64_MIN : INT64_MAX)),
         where_(where) {}
@@ -93,7 +95,9 @@ constexpr index_run selected(const slice& range, std::size_t extent, const call_
   if (step == 0) site.fail({"the step is 0, on an axis of extent ", extent});
   const std::int64_t length = to_signed(extent);
   const std::int64_t lowest = step < 0 ? -1 : 0;
-  const auto place = [&](std::int64_t end) { return clamp(end < 0 ? end + length : end, lowest, length + lowest); };
+  const auto place = [&](std::int64_t end) {
+    return std::clamp(end < 0 ? end + length : end, lowest, length + lowest);
+  };
   const std::int64_t distance = (place(range.stop_) - place(range.start_)) * (step < 0 ? -1 : 1);
   if (distance <= 0) return {};
   const std::int64_t count = (distance - 1) / (step < 0 ? -step : step) + 1;

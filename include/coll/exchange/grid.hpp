@@ -12,11 +12,24 @@ namespace coll {
 template <std::size_t N>
 concept grid_axes = N >= 1 && N <= max_axes;
 
+namespace detail {
+
+// A constant, because a call in a default member initializer crashes g++ 12 where it is used inside another one.
+template <std::size_t N, int Value>
+inline constexpr per_axis<N> on_every_axis = [] {
+  per_axis<N> result;
+  for (std::size_t axis = 0; axis != N; ++axis) result[axis] = Value;
+  return result;
+}();
+
+}  // namespace detail
+
 /// What a grid is made from.
 template <std::size_t N>
   requires grid_axes<N>
 struct grid_options {
-  per_axis<N> dims{};              ///< The ranks along each axis. Zeros are chosen: nearly equal, the largest first.
+  /// The ranks along each axis. Zeros are chosen: nearly equal, the largest first.
+  per_axis<N> dims = detail::on_every_axis<N, 0>;
   std::array<bool, N> periodic{};  ///< Whether an axis wraps around.
 };
 

@@ -13,7 +13,7 @@ namespace coll {
 template <std::size_t N>
 struct optional_per_axis : std::optional<per_axis<N>> {
   /// Holds nothing.
-  optional_per_axis() = default;
+  optional_per_axis() noexcept = default;
 
   /// Takes what `per_axis` takes.
   template <class... Values>
@@ -21,23 +21,12 @@ struct optional_per_axis : std::optional<per_axis<N>> {
   constexpr optional_per_axis(const Values&... values) : std::optional<per_axis<N>>(std::in_place, values...) {}
 };
 
-namespace detail {
-
-template <std::size_t N>
-constexpr per_axis<N> ones() {
-  per_axis<N> result;
-  for (std::size_t axis = 0; axis != N; ++axis) result[axis] = 1;
-  return result;
-}
-
-}  // namespace detail
-
 /// What a halo is made from. All but `interior` are the same on all ranks.
 template <std::size_t N>
   requires grid_axes<N>
 struct halo_options {
-  per_axis<N> interior;                   ///< This rank's own cells along each axis.
-  per_axis<N> width = detail::ones<N>();  ///< The ghosts on each side of each axis.
+  per_axis<N> interior;                             ///< This rank's own cells along each axis.
+  per_axis<N> width = detail::on_every_axis<N, 1>;  ///< The ghosts on each side of each axis.
   /// If given, the ghosts after the interior; `width` then counts those before it.
   optional_per_axis<N> upper_width{};
   bool corners = false;  ///< Whether edges and corners are filled too, or only faces.

@@ -58,9 +58,7 @@ template <storable_element T, std::size_t N, memory_space Space = host_memory, s
   if (sent.ndim != N || sent.product(0, N) != elements.size())
     found.refuse(site, {"has shape ", detail::shape_text(sent), ", which is no tensor of ", N, " axes of ",
                         detail::element_name<T>()});
-  std::array<std::size_t, N> extents{};
-  for (std::size_t axis = 0; axis != N; ++axis) extents[axis] = sent[axis];
-  return {{std::move(elements), dims<N>{extents}}, found.source, found.tag};
+  return {{std::move(elements), detail::to_shape<dims<N>>(sent)}, found.source, found.tag};
 }
 
 namespace detail {
