@@ -46,6 +46,8 @@ void calls(const coll::communicator& comm, std::vector<float>& v, const std::vec
   coll::allreduce(comm, coll::each(v, whole));
 #elif CASE == 19  // split_axis, join_axis
   (void)coll::alltoall(comm, v, coll::axis{0}, coll::axis{1});
+#elif CASE == 20  // constant identity
+  coll::exscan(comm, whole[0], whole[1]);
 #else
   std::vector<plain> nodes;
   coll::allreduce(comm, read_only, v);
@@ -53,6 +55,7 @@ void calls(const coll::communicator& comm, std::vector<float>& v, const std::vec
   coll::allreduce(comm, v, coll::op::mean);
   coll::allreduce(comm, whole, [](int a, int b) { return a + b; });
   coll::allgather(comm, read_only, v);
+  coll::exscan(comm, whole[0], whole[1], 0);
   coll::send(comm, v, coll::to{1}, coll::tag{0});
 #endif
 }

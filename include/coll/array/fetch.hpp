@@ -83,9 +83,9 @@ inline void fetch_selected(const array_state& source, choice_list choices, const
   communicate(source.comm, site, check, [&](const channel& via) {
     const std::vector<selection> requests = pooled(via, wanted);
     exchange_parts(via, [&](std::size_t peer) {
-      array_traffic traffic{selected_locally(source, requests[peer]), out};
-      keep(traffic.incoming, layout.axis, positions_on(layout, peer, wanted.runs[layout.axis]));
-      return traffic;
+      traffic both{selected_locally(source, requests[peer]), out};
+      keep(both.incoming, layout.axis, positions_on(layout, peer, wanted.runs[layout.axis]));
+      return both;
     });
   });
 }

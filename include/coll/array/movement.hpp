@@ -2,53 +2,12 @@
 #pragma once
 
 #include <optional>
-#include <vector>
 
 #include "coll/array/call.hpp"
 #include "coll/data/overlap.hpp"
+#include "coll/transport/traffic.hpp"
 
 namespace coll::detail {
-
-/// What this rank sends to one peer and receives from it.
-struct array_traffic {
-  region outgoing;
-  region incoming;
-};
-
-inline void exchange_on_node(node::team& team, const std::vector<array_traffic>& peers) {
-  const array_traffic& own = peers[team.rank()];
-  const node::cells table{team, partition::even(own.outgoing, max_size)};
-  std::size_t longest = 0;
-  for (const array_traffic& peer : peers) longest = larger(longest, peer.outgoing.bytes);
-  node::stream(
-      team, longest, table.bytes(),
-      [&](std::size_t offset) {
-        for (std::size_t rank = 0; rank != peers.size(); ++rank) {
-          const region& from = peers[rank].outgoing;
-          if (rank != team.rank())
-            read(from, offset, piece_length(from.bytes, offset, table.bytes()), table.for_rank(rank));
-        }
-      },
-      [&](std::size_t offset) {
-        copy(own.outgoing, own.incoming, offset, piece_length(own.outgoing.bytes, offset, table.bytes()));
-        for (std::size_t rank = 0; rank != peers.size(); ++rank)
-          if (rank != team.rank()) table.take(rank, peers[rank].incoming, offset);
-      });
-}
-
-/// `traffic_with(rank)` gives an `array_traffic`. What is sent and what is received lie apart.
-template <class Traffic>
-void exchange_parts(const channel& via, Traffic traffic_with) {
-  std::vector<array_traffic> peers;
-  peers.reserve(via.size());
-  for (std::size_t rank = 0; rank != via.size(); ++rank) peers.push_back(traffic_with(rank));
-  if (via.team != nullptr) exchange_on_node(*via.team, peers);
-  else
-    mpi::exchange_pairwise(
-        via.calls, [&](std::size_t rank) { return peers[rank].outgoing; },
-        [&](std::size_t rank) { return peers[rank].incoming; });
-  settle_all();
-}
 
 /// The elements of this rank's part that `peer` holds under another layout of the same shape.
 inline region shared_with(const array_state& array, const array_layout& other, std::size_t peer) {
@@ -98,8 +57,8 @@ inline void move_elements(const channel& via, const array_state& from, const arr
   const pass_order order{from.layout, to.layout};
   for (std::size_t pass = 0; pass != order.passes(); ++pass)
     exchange_parts(via, [&](std::size_t peer) {
-      return array_traffic{order.of(shared_with(from, to.layout, peer), pass),
-                           order.of(shared_with(to, from.layout, peer), pass)};
+      return traffic{order.of(shared_with(from, to.layout, peer), pass),
+                     order.of(shared_with(to, from.layout, peer), pass)};
     });
 }
 

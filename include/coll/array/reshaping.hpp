@@ -59,8 +59,7 @@ inline void move_in_order(const channel& via, const array_state& from, const arr
     return rows;
   };
   for (std::size_t stretch = 0; stretch != (one_period ? 1 : 3); ++stretch)
-    exchange_parts(via,
-                   [&](std::size_t peer) { return array_traffic{outgoing(peer, stretch), incoming(peer, stretch)}; });
+    exchange_parts(via, [&](std::size_t peer) { return traffic{outgoing(peer, stretch), incoming(peer, stretch)}; });
 }
 
 /// One extent of -1 takes what the others leave.

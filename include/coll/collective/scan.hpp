@@ -8,10 +8,18 @@ namespace coll {
 
 /// A value that can stand for an element of `B`: a floating-point one only where the elements are no integers.
 template <class T, class B>
-concept identity_for =
-    std::same_as<T, element_of<B>> ||
-    (std::is_arithmetic_v<T> && std::is_constructible_v<element_of<B>, T> && !std::is_aggregate_v<element_of<B>> &&
-     !(std::is_floating_point_v<T> && std::is_integral_v<element_of<B>>));
+concept identity_for = std::same_as<std::remove_cvref_t<T>, element_of<B>> ||
+                       (std::is_arithmetic_v<std::remove_cvref_t<T>> && std::is_constructible_v<element_of<B>, T> &&
+                        !std::is_aggregate_v<element_of<B>> &&
+                        !(std::is_floating_point_v<std::remove_cvref_t<T>> && std::is_integral_v<element_of<B>>));
+
+namespace detail {
+
+/// `exscan(comm, count, offset)` reads as an input and an output, and must not overwrite `count`.
+template <class Identity, class Data>
+concept looks_like_output = ndim_of<Data> == 0 && std::is_lvalue_reference_v<Identity> && output_for<Identity, Data>;
+
+}  // namespace detail
 
 /// Replaces `data` on rank r by the reduction of the data of ranks 0 to r.
 /// Ranks agree on the element type, the length and the reduction.
@@ -53,10 +61,12 @@ void iscan(detail::last_resort, Arguments&&...) = delete;  // (comm, [in,] writa
 /// @endcond
 
 /// Replaces `data` on rank r by the reduction of the data of ranks 0 to r - 1, and on rank 0 by `identity`.
-/// Ranks agree on the element type, the length and the reduction.
+/// Ranks agree on the element type, the length and the reduction. After a single element, the identity cannot be a
+/// writable variable of the same type, which would read as an output.
 /// @throws argument_error, mismatch_error
 template <in_place_buffer Data, identity_for<Data> Identity, reduction_for<Data> Op = op::sum_t>
-void exscan(const communicator& comm, Data&& data, Identity identity, Op op = {},
+  requires(!detail::looks_like_output<Identity, Data>)
+void exscan(const communicator& comm, Data&& data, Identity&& identity, Op op = {},
             std::source_location where = std::source_location::current()) {
   detail::run<detail::exscan_call>(
       comm, {{"exscan", where}}, data, detail::in_place{},
@@ -74,7 +84,8 @@ void exscan(const communicator& comm, In&& in, Out&& out, Identity identity, Op 
 
 /// Starts `exscan` in place. The request owns a temporary, and hands it back.
 template <writable_buffer Data, identity_for<Data> Identity, reduction_for<Data> Op = op::sum_t>
-request_for<Data> iexscan(const communicator& comm, Data&& data, Identity identity, Op op = {},
+  requires(!detail::looks_like_output<Identity, Data>)
+request_for<Data> iexscan(const communicator& comm, Data&& data, Identity&& identity, Op op = {},
                           std::source_location where = std::source_location::current()) {
   return detail::start<detail::exscan_call>(
       comm, {{"iexscan", where}}, std::forward<Data>(data), detail::in_place{},
@@ -92,9 +103,9 @@ request_for<Out> iexscan(const communicator& comm, In&& in, Out&& out, Identity 
 
 /// @cond
 template <class... Arguments, class Rule = detail::broken_in_place_rule<Arguments...>>
-void exscan(detail::last_resort, Arguments&&...) = delete;  // (comm, [in,] writable buffer, identity, [reduction])
+void exscan(detail::last_resort, Arguments&&...) = delete;  // (comm, [in,] out, constant identity, [reduction])
 template <class... Arguments, class Rule = detail::broken_in_place_rule<Arguments...>>
-void iexscan(detail::last_resort, Arguments&&...) = delete;  // (comm, [in,] writable buffer, identity, [reduction])
+void iexscan(detail::last_resort, Arguments&&...) = delete;  // (comm, [in,] out, constant identity, [reduction])
 /// @endcond
 
 }  // namespace coll
