@@ -85,6 +85,15 @@ TEST_CASE("split orders by key and passes the settings on") {
   CHECK_FAILS(argument_error, "key 1099511627776", (void)world().split(0, 1LL << 40));
 }
 
+TEST_CASE("split_by_node joins the ranks of each node") {
+  const int r = world().rank(), p = world().size();
+  const auto node = fresh({.ranks_per_node = 2}).split_by_node();
+  CHECK(node.rank() == r % 2);
+  CHECK(node.size() == std::min(2, p - r / 2 * 2));
+  CHECK(coll::allreduce_value(node, r, coll::op::min) == r / 2 * 2);
+  CHECK(coll::environment{}.self().size() == 1);
+}
+
 TEST_CASE("the variables take any letter case and spaces, and options override them") {
   CHECK(settings_under("COLL_CHECKS", " FuLL\t").checks == coll::checks::full);
   CHECK(settings_under("COLL_CHECKS", "full", {.checks = coll::checks::standard}).checks == coll::checks::standard);

@@ -13,7 +13,7 @@
 
 extern "C" const char* __lsan_default_suppressions() {
   return "leak:libopen-pal\nleak:libopen-rte\nleak:libpmix\nleak:libhwloc\nleak:libevent\nleak:libmpi\nleak:mca_\n"
-         "leak:vasprintf\n";  // Open MPI's too, in stacks that end before they reach it.
+         "leak:vasprintf\nleak:strdup\n";  // Open MPI's too, in stacks that end before they reach it.
 }
 extern "C" const char* __lsan_default_options() { return "print_suppressions=0"; }
 #endif

@@ -59,14 +59,18 @@ class buffer_run : public plan_run {
 
 /// A plan and a direction. Copies share the plan. Errors name where it was built.
 class neighbor_plan {
+  struct state;
+
  public:
   struct side {
     std::span<const any_integer> peers;
     std::span<const extent_list> shapes;
   };
 
+  /// A template, so that only programs with such a plan compile its state.
+  template <class State = state>
   neighbor_plan(const communicator& comm, const element_type& element, side sent, side received, const call_site& site)
-      : shared_(std::make_shared<state>(comm, element, sent, received, site)) {}
+      : shared_(std::make_shared<State>(comm, element, sent, received, site)) {}
 
   [[nodiscard]] neighbor_plan reversed() const {
     neighbor_plan result = *this;
@@ -78,9 +82,7 @@ class neighbor_plan {
 
   template <class Shape>
   [[nodiscard]] Shape output_shape(std::size_t index) const {
-    std::array<std::size_t, Shape::ndim> extents{};
-    for (std::size_t axis = 0; axis != Shape::ndim; ++axis) extents[axis] = receives()[index].extents[axis];
-    return Shape{extents};
+    return to_shape<Shape>(receives()[index].extents);
   }
 
   void start(buffer_run& run, std::span<const region> inputs, std::span<const region> outputs) const {

@@ -5,6 +5,8 @@
 #include <mutex>
 #include <vector>
 
+#include "coll/data/dispatch.hpp"
+
 namespace coll::detail {
 
 class background_work {
@@ -43,7 +45,7 @@ class background_list {
     if (!lock) return;
     std::size_t kept = 0;
     for (background_work* item : items_)
-      if (!item->work()) items_[kept++] = item;
+      if (!dispatch(&background_work::work, *item)) items_[kept++] = item;
     items_.erase(items_.begin() + static_cast<std::ptrdiff_t>(kept), items_.end());
     busy_.store(kept != 0, std::memory_order_relaxed);
   }
