@@ -13,7 +13,8 @@ namespace {
 template <class Kernel>
 std::vector<std::size_t (*)(const fold_job&)> bulk_loops() {
   std::vector<std::size_t (*)(const fold_job&)> loops{
-      Kernel::bulk_portable, [](const fold_job& job) { return Kernel::template fold_bulk<64>(job); }};
+      [](const fold_job& job) { return Kernel::template fold_bulk<16>(job); },
+      [](const fold_job& job) { return Kernel::template fold_bulk<64>(job); }};
 #ifdef __x86_64__
   if (__builtin_cpu_supports("avx2")) loops.push_back(Kernel::bulk_avx2);
   if (__builtin_cpu_supports("avx512bw")) loops.push_back(Kernel::bulk_avx512);

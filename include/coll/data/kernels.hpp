@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 #include <new>
+#include <utility>
 
 #include "coll/data/lanes.hpp"
 #include "coll/data/op.hpp"
@@ -52,37 +53,56 @@ template <op_kind Kind, class In, class Out = In>
 class vector_kernel {
   using number = typename In::number;
 
-  /// Folds whole groups of `sizeof...(V)` vectors of `N` lanes, from element `at` on. Returns where it stopped.
+  /// One or two vectors of `N` lanes.
   template <std::size_t N, std::size_t... V>
+  struct group {
+    static constexpr std::size_t elements = N * sizeof...(V);
+    static constexpr bool is_dealt =
+        sizeof...(V) == 2 && std::same_as<In, bfloat16_format> && std::same_as<Out, bfloat16_format>;
+
+    [[gnu::always_inline]] explicit group(const std::byte* from) {
+      if constexpr (is_dealt) In::template load_even_and_odd<N>(vectors[0], vectors[1], from);
+      else (In::template load<N>(vectors[V], from + V * N * In::size), ...);
+    }
+    [[gnu::always_inline]] void store(std::byte* to) const {
+      if constexpr (is_dealt) Out::template store_even_and_odd<N>(to, vectors[0], vectors[1]);
+      else (Out::template store<N>(to + V * N * Out::size, vectors[V]), ...);
+    }
+    [[gnu::always_inline]] void combine(const group& next) { (combine_lanes<Kind>(vectors[V], next.vectors[V]), ...); }
+    [[gnu::always_inline]] void divide(std::size_t divisor) { ((vectors[V] /= static_cast<number>(divisor)), ...); }
+
+    lanes<number, N> vectors[sizeof...(V)];
+  };
+
+  /// Folds whole groups from element `at` on, and returns where it stopped. `Pair` says that there are two inputs; with
+  /// no inner loop, more cache lines are under way at once.
+  template <class Group, bool Pair = false>
   [[gnu::always_inline]] static std::size_t fold_groups(const fold_job job, std::size_t at) {
-    for (constexpr std::size_t group = N * sizeof...(V); job.count - at >= group; at += group) {
-      lanes<number, N> totals[sizeof...(V)];
-      lanes<number, N> next;
-      (In::template load<N>(totals[V], job.inputs[0] + (at + V * N) * In::size), ...);
-      for (std::size_t input = 1; input < job.input_count; ++input) {
-        const std::byte* const from = job.inputs[input] + at * In::size;
-        ((In::template load<N>(next, from + V * N * In::size), combine_lanes<Kind>(totals[V], next)), ...);
-      }
+    const std::byte* const first = job.inputs[0];
+    const std::byte* const second = Pair ? job.inputs[1] : nullptr;
+    for (const std::size_t end = round_down(job.count, Group::elements); at < end; at += Group::elements) {
+      Group total{first + at * In::size};
+      for (std::size_t input = 1; input < (Pair ? 2 : job.input_count); ++input)
+        total.combine(Group{(Pair ? second : job.inputs[input]) + at * In::size});
       if constexpr (Kind == op_kind::mean)
-        if (job.divisor != 1) ((totals[V] /= static_cast<number>(job.divisor)), ...);
-      (Out::template store<N>(job.out + (at + V * N) * Out::size, totals[V]), ...);
-      if (job.copy != nullptr) (Out::template store<N>(job.copy + (at + V * N) * Out::size, totals[V]), ...);
+        if (job.divisor != 1) total.divide(job.divisor);
+      total.store(job.out + at * Out::size);
+      if (job.copy != nullptr) total.store(job.copy + at * Out::size);
     }
     return at;
   }
 
  public:
-  /// Folds all whole groups of four vectors of `Bytes` bytes.
+  /// Folds all whole groups of two vectors of `Bytes` bytes.
   template <std::size_t Bytes>
   [[gnu::always_inline]] static std::size_t fold_bulk(const fold_job& job) {
-    return fold_groups<Bytes / sizeof(number), 0, 1, 2, 3>(job, 0);
+    using wide = group<Bytes / sizeof(number), 0, 1>;
+    return job.input_count == 2 ? fold_groups<wide, true>(job, 0) : fold_groups<wide>(job, 0);
   }
 
   static void fold_rest(const fold_job& job, std::size_t at) {
-    fold_groups<1, 0>(job, fold_groups<16 / sizeof(number), 0>(job, at));
+    fold_groups<group<1, 0>>(job, fold_groups<group<16 / sizeof(number), 0>>(job, at));
   }
-
-  static std::size_t bulk_portable(const fold_job& job) { return fold_bulk<16>(job); }
 
 #ifdef __x86_64__
   // Every processor with AVX2 has F16C.
@@ -99,13 +119,16 @@ class vector_kernel {
   static std::size_t bulk(const fold_job& job) {
     if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))
       return bulk_avx512(job);
-    return __builtin_cpu_supports("avx2") ? bulk_avx2(job) : bulk_portable(job);
+    return __builtin_cpu_supports("avx2") ? bulk_avx2(job) : 0;
   }
 #else
-  static std::size_t bulk(const fold_job& job) { return bulk_portable(job); }
+  static std::size_t bulk(const fold_job& job) { return fold_bulk<16>(job); }
 #endif
 
-  static void fold(const fold_job& job) { fold_rest(job, job.count * sizeof(number) < 64 ? 0 : bulk(job)); }
+  static void fold(const fold_job& job) {
+    if (const std::size_t done = job.count * sizeof(number) < 64 ? 0 : bulk(job); done != job.count)
+      fold_rest(job, done);
+  }
 };
 
 /// Any other reduction. It has no `target`, under which a callable's arithmetic could be fused into multiply-adds.
@@ -113,40 +136,68 @@ template <class Op, class T>
 class callable_kernel {
   static constexpr bool is_mean = op_traits<Op>::kind == op_kind::mean;
 
-  /// Aligned copies of `N` elements, which need no default constructor.
-  template <std::size_t N>
-  struct group {
-    void load(const std::byte* from) { std::memcpy(bytes, from, sizeof bytes); }
-    T* items() { return std::launder(reinterpret_cast<T*>(bytes)); }
-
-    alignas(T) std::byte bytes[N * sizeof(T)];
+  /// An aligned copy of an element, which needs no default constructor.
+  union item {
+    explicit item(const std::byte* from) { std::memcpy(static_cast<void*>(&value), from, sizeof(T)); }
+    T value;
   };
 
+  /// `out` is one of the operands, or lies apart from both.
   template <std::size_t N, class Callable>
-  static std::size_t fold_groups(const fold_job job, std::size_t at, Callable& op) {
-    for (; job.count - at >= N; at += N) {
-      group<N> total;
-      group<N> next;
-      total.load(job.inputs[0] + at * sizeof(T));
-      T* const totals = total.items();
-      for (std::size_t input = 1; input < job.input_count; ++input) {
-        next.load(job.inputs[input] + at * sizeof(T));
-        const T* const operands = next.items();
-        for (std::size_t i = 0; i != N; ++i) totals[i] = static_cast<T>(op(std::as_const(totals[i]), operands[i]));
+  [[gnu::always_inline]] static std::size_t combine_groups(std::byte* out, const std::byte* left,
+                                                           const std::byte* right, std::size_t at, std::size_t bytes,
+                                                           Callable& op) {
+    // At -O2, g++ vectorizes only a loop of fixed length whose operands cannot overlap.
+    for (; bytes - at >= N * sizeof(T); at += N * sizeof(T)) {
+#if defined(__clang__)
+#pragma clang loop vectorize(assume_safety)
+#elif !defined(__CUDACC__)
+#pragma GCC ivdep
+#pragma GCC unroll 4
+#endif
+      for (std::size_t i = 0; i != N; ++i) {
+        const item a{left + at + i * sizeof(T)};
+        const item b{right + at + i * sizeof(T)};
+        std::byte* const to = out + at + i * sizeof(T);
+        // Copied as bytes, a struct would go by way of the stack and stall there.
+        if (!std::is_arithmetic_v<T> && reinterpret_cast<std::uintptr_t>(to) % alignof(T) == 0) {
+          ::new (static_cast<void*>(to)) T(static_cast<T>(op(a.value, b.value)));
+        } else {
+          const T result = static_cast<T>(op(a.value, b.value));
+          std::memcpy(to, static_cast<const void*>(&result), sizeof(T));
+        }
       }
-      if constexpr (is_mean)
-        for (std::size_t i = 0; i != N; ++i) totals[i] /= static_cast<T>(job.divisor);
-      std::memcpy(job.out + at * sizeof(T), total.bytes, sizeof total.bytes);
-      if (job.copy != nullptr) std::memcpy(job.copy + at * sizeof(T), total.bytes, sizeof total.bytes);
     }
     return at;
   }
 
   template <class Callable>
+  static void combine(std::byte* out, const std::byte* left, const std::byte* right, std::size_t bytes, Callable& op) {
+    std::size_t at = 0;
+    if constexpr (std::is_arithmetic_v<T>) at = combine_groups<256 / sizeof(T)>(out, left, right, 0, bytes, op);
+    combine_groups<1>(out, left, right, at, bytes, op);
+  }
+
+  /// Block by block, so that the totals stay in the nearest cache and `out` may be any of the inputs.
+  template <class Callable>
   static void fold_with(const fold_job& job, Callable& op) {
-    // A loop of fixed length over local copies is what compilers vectorize at -O2.
-    if constexpr (std::is_arithmetic_v<T>) fold_groups<1>(job, fold_groups<64 / sizeof(T)>(job, 0, op), op);
-    else fold_groups<1>(job, 0, op);
+    constexpr std::size_t block = larger(1024 / sizeof(T), 1) * sizeof(T);
+    std::byte totals[block];
+    for (std::size_t at = 0; at < job.count * sizeof(T); at += block) {
+      const std::size_t bytes = smaller(block, job.count * sizeof(T) - at);
+      std::byte* const out = job.out + at;
+      const std::byte* left = job.inputs[0] + at;
+      for (std::size_t input = 1; input < job.input_count; ++input) {
+        std::byte* const total = input + 1 == job.input_count ? out : totals;
+        combine(total, std::exchange(left, total), job.inputs[input] + at, bytes, op);
+      }
+      if (left != out) std::memcpy(out, left, bytes);
+      if constexpr (is_mean) {
+        const auto divide = [&job](const T& sum, const T&) { return sum / static_cast<T>(job.divisor); };
+        combine(out, out, out, bytes, divide);
+      }
+      if (job.copy != nullptr) std::memcpy(job.copy + at, out, bytes);
+    }
   }
 
  public:

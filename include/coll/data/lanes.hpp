@@ -61,9 +61,40 @@ struct bfloat16_format {
 
   template <std::size_t N>
   [[gnu::always_inline]] static void store(std::byte* to, const lanes<float, N>& from) {
+    lanes<std::uint32_t, N> bits;
+    round<N>(bits, from);
+    store_narrowed<N>(to, bits >> 16U);
+  }
+
+  // Two elements share a word, and parting them there takes no shuffle.
+
+  template <std::size_t N>
+  [[gnu::always_inline]] static void load_even_and_odd(lanes<float, N>& even, lanes<float, N>& odd,
+                                                       const std::byte* from) {
+    lanes<std::uint32_t, N> bits;
+    std::memcpy(&bits, from, sizeof bits);
+    even = reinterpret_cast<lanes<float, N>>(bits << 16U);
+    odd = reinterpret_cast<lanes<float, N>>(bits & 0xffff0000U);
+  }
+
+  template <std::size_t N>
+  [[gnu::always_inline]] static void store_even_and_odd(std::byte* to, const lanes<float, N>& even,
+                                                        const lanes<float, N>& odd) {
+    lanes<std::uint32_t, N> low;
+    lanes<std::uint32_t, N> high;
+    round<N>(low, even);
+    round<N>(high, odd);
+    high = low >> 16U | (high & 0xffff0000U);
+    std::memcpy(to, &high, sizeof high);
+  }
+
+ private:
+  /// Leaves the result in the upper half of each word.
+  template <std::size_t N>
+  [[gnu::always_inline]] static void round(lanes<std::uint32_t, N>& to, const lanes<float, N>& from) {
     const auto bits = reinterpret_cast<lanes<std::uint32_t, N>>(from);
     const auto nearest_even = bits + 0x7fffU + ((bits >> 16U) & 1U);
-    store_narrowed<N>(to, ((bits & 0x7fffffffU) > 0x7f800000U ? bits | 0x400000U : nearest_even) >> 16U);
+    to = reinterpret_cast<lanes<std::int32_t, N>>(bits & 0x7fffffffU) > 0x7f800000 ? bits | 0x400000U : nearest_even;
   }
 };
 

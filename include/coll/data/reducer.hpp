@@ -35,6 +35,21 @@ struct reducer {
             std::size_t divisor = 1, std::byte* copy = nullptr) const {
     type->fold({out, inputs, input_count, exact_quotient(bytes, type->unit), divisor, callable, copy});
   }
+
+  // A fold in several stages carries half precision as floats. `bytes` are those of the user's elements.
+
+  [[nodiscard]] reducer carried() const { return {type->wide != nullptr ? type->wide : type, callable}; }
+  [[nodiscard]] std::size_t growth() const { return type->wide != nullptr ? 2 : 1; }
+
+  void load(std::byte* carried, const std::byte* in, std::size_t bytes) const {
+    if (type->wide != nullptr) type->widen({carried, &in, 1, bytes / type->unit});
+    else if (carried != in) std::memcpy(carried, in, bytes);
+  }
+
+  /// Turns the carried fold of `contributors` operands into the result.
+  void finish(std::byte* out, const std::byte* carried, std::size_t bytes, std::size_t contributors) const {
+    (type->wide != nullptr ? type->narrow : type->fold)({out, &carried, 1, bytes / type->unit, contributors, callable});
+  }
 };
 
 inline constexpr std::array<hashed_name, 12> op_names{"sum",     "prod",        "min",        "max",
@@ -129,12 +144,13 @@ template <class T, class Op>
 struct with_identity {
   T identity;
   Op op;
+  bool fits = true;  ///< Whether `identity` has the value that the user gave.
 };
 
 template <class T, class Op>
 reducer describe_reduction(with_identity<T, Op>& both) {
-  reducer result = describe_reduction<T>(both.op);
-  result.identity = &both.identity;
+  reducer result = detail::describe_reduction<T>(both.op);
+  result.identity = both.fits ? &both.identity : nullptr;
   return result;
 }
 

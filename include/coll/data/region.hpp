@@ -169,7 +169,7 @@ region describe_view(const view<T, Shape, Space>& source) {
 
 template <buffer B>
 region describe(B& elements) {
-  return describe_view(view_of(elements));
+  return detail::describe_view(detail::view_of(elements));
 }
 
 /// For coll's own data.
