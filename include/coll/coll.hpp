@@ -25,6 +25,7 @@
 #include "coll/comm/communicator.hpp"
 #include "coll/comm/environment.hpp"
 #include "coll/comm/request.hpp"
+#include "coll/comm/shared_buffer.hpp"
 #include "coll/data/as_view.hpp"
 #include "coll/data/subview.hpp"
 #include "coll/exchange/graph_exchange.hpp"

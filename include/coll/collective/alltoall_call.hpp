@@ -14,7 +14,7 @@ class even_alltoall_call final : public buffer_call {
 
  private:
   void prepare(const context& comm) override {
-    signature_.form = "equal lengths";
+    signature_.form = equal_lengths;
     signature_.length = in_.count();
     sign_common(comm);
     (void)even_part(in_.extents, comm.ranks().size);

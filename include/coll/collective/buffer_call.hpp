@@ -7,6 +7,7 @@
 #include "coll/data/overlap.hpp"
 #include "coll/data/readable.hpp"
 #include "coll/transport/collective.hpp"
+#include "coll/transport/short_call.hpp"
 
 namespace coll::detail {
 
@@ -46,6 +47,10 @@ struct call_options {
   void take(std::optional<coll::axis> given) { (axis ? join_axis : axis) = given; }
   void take(const count_source& given) { (counts.is_given() ? receive_counts : counts) = given; }
 };
+
+/// Set for a call with a static `run_short`.
+template <class Call>
+inline constexpr bool has_short_form = false;
 
 class buffer_call : public collective {
  public:

@@ -23,9 +23,14 @@ class allreduce_call : public same_shape_call {
  public:
   using same_shape_call::same_shape_call;
 
+  static short_outcome run_short(const short_call& call, const reducer& op) { return call.allreduce(op); }
+
  private:
   void transfer(const channel& via) final { via.allreduce(in_, out_, op()); }
 };
+
+template <>
+inline constexpr bool has_short_form<allreduce_call> = true;
 
 class reduce_call final : public same_shape_call {
  public:
@@ -47,6 +52,10 @@ class broadcast_call : public same_shape_call {
  public:
   using same_shape_call::same_shape_call;
 
+  static short_outcome run_short(const short_call& call, const call_options& options) {
+    return call.broadcast(value_of(*options.root));
+  }
+
  protected:
   void prepare(const context& comm) override {
     signature_.length = in_.count();
@@ -58,14 +67,22 @@ class broadcast_call : public same_shape_call {
   void transfer(const channel& via) final { via.broadcast(in_, root()); }
 };
 
+template <>
+inline constexpr bool has_short_form<broadcast_call> = true;
+
 class barrier_call final : public buffer_call {
  public:
   using buffer_call::buffer_call;
+
+  static short_outcome run_short(const short_call& call, const call_options&) { return call.barrier(); }
 
  private:
   void prepare(const context&) override {}
   void transfer(const channel& via) override { via.barrier(); }
 };
+
+template <>
+inline constexpr bool has_short_form<barrier_call> = true;
 
 /// Its reduction comes with the identity, as `reducer::identity`.
 class exscan_call final : public same_shape_call {
@@ -73,6 +90,11 @@ class exscan_call final : public same_shape_call {
   using same_shape_call::same_shape_call;
 
  private:
+  void prepare(const context& comm) override {
+    same_shape_call::prepare(comm);
+    if (op().identity == nullptr) site().fail({"the identity does not fit the element type, ", in_.element->name});
+  }
+
   void transfer(const channel& via) override {
     is_first_ = via.rank() == 0;
     via.scan(in_, out_, op(), fold_scope::exclusive);

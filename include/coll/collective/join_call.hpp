@@ -21,9 +21,13 @@ class even_join_call final : public join_call {
  public:
   using join_call::join_call;
 
+  static short_outcome run_short(const short_call& call, const call_options& options) {
+    return options.root ? short_outcome::declined : call.allgather();
+  }
+
  private:
   void prepare(const context& comm) override {
-    signature_.form = "equal lengths";
+    signature_.form = equal_lengths;
     signature_.length = in_.count();
     sign_common(comm);
     if (is_root(comm)) {
@@ -35,6 +39,9 @@ class even_join_call final : public join_call {
 
   void transfer(const channel& via) override { transfer_parts(via, partition::even(out_, in_.bytes)); }
 };
+
+template <>
+inline constexpr bool has_short_form<even_join_call> = true;
 
 /// Flat inputs of any lengths. The survey has each rank's length, then the root's counts.
 class ragged_join_call final : public join_call {

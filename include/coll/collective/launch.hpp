@@ -38,6 +38,11 @@ inline constexpr bool is_ragged<ragged<Data>> = true;
 template <buffer In>
 inline constexpr std::optional<axis> default_axis = ndim_of<In> > 1 ? std::optional{axis{0}} : std::nullopt;
 
+template <class T>
+struct fused;
+template <class T>
+region describe(fused<T>& buffers);
+
 template <class Result>
 region make_result(void* address, const extent_list& extents) {
   Result& result = *static_cast<Result*>(address);
@@ -48,24 +53,25 @@ region make_result(void* address, const extent_list& extents) {
     std::array<std::size_t, result_shape::ndim> lengths{extents.product(0, extents.ndim)};
     for (std::size_t axis = 0; result_shape::ndim > 1 && axis != lengths.size(); ++axis) lengths[axis] = extents[axis];
     result = Result{result_shape{lengths}};
-    return describe(result);
+    return detail::describe(result);
   } else {
     result.resize(extents.product(0, extents.ndim));
-    return describe(result);
+    return detail::describe(result);
   }
 }
 
 template <class In, class Out>
 region describe_output(In& in, Out& out) {
-  if constexpr (std::same_as<Out, in_place>) return describe(in);
+  if constexpr (std::same_as<Out, in_place>) return detail::describe(in);
   else if constexpr (is_returned<Out>) return {};
-  else return describe(out);
+  else return detail::describe(out);
 }
 
 template <class In, class Out, class Op>
-operands::operands(In& input, Out& output, Op& reduction) : in(describe(input)), out(describe_output(input, output)) {
+operands::operands(In& input, Out& output, Op& reduction)
+    : in(detail::describe(input)), out(detail::describe_output(input, output)) {
   if constexpr (is_returned<Out>) maker = {&output.value, &make_result<decltype(output.value)>};
-  if constexpr (!std::same_as<Op, no_reduction>) op = describe_reduction<element_of<In>>(reduction);
+  if constexpr (!std::same_as<Op, no_reduction>) op = detail::describe_reduction<element_of<In>>(reduction);
 }
 
 template <class Result>
@@ -74,12 +80,44 @@ Result take_returned(returned<Result>& out, const buffer_call& call) {
   return std::move(out.value);
 }
 
-template <class Call, class In, class Out = in_place, class Op = no_reduction>
-auto run(const communicator& comm, const call_options& options, In& in, Out&& out = {}, Op op = {}) {
+template <class B>
+concept flat_on_host = buffer<B> && ndim_of<B> <= 1 && std::same_as<space_of<B>, host_memory>;
+
+template <class Call, class In, class Out, class Op>
+short_outcome try_short(context& comm, const call_options& options, In& in, Out& out, Op& op) {
+  if constexpr (std::same_as<Out, in_place>) {
+    return detail::try_short<Call>(comm, options, in, in, op);
+  } else if constexpr (has_short_form<Call> && flat_on_host<In> && flat_on_host<Out>) {
+    const auto from = detail::view_of(in);
+    const auto to = detail::view_of(out);
+    const auto has_gaps = [](const auto& strides) { return !strides.empty() && *strides.data() != 1; };
+    if (has_gaps(from.strides()) || has_gaps(to.strides())) return short_outcome::declined;
+    const short_call call{comm,      options.site, element_type_of<element_of<In>>, from.data(), from.size(),
+                          to.data(), to.size()};
+    if constexpr (std::same_as<Op, no_reduction>) return Call::run_short(call, options);
+    else return Call::run_short(call, detail::describe_reduction<element_of<In>>(op));
+  } else {
+    return short_outcome::declined;
+  }
+}
+
+template <class Call, class In, class Out, class Op>
+[[gnu::noinline]] auto run_in_full(context& comm, const call_options& options, In& in, Out& out, Op& op,
+                                   short_outcome first_step) {
   operands buffers{in, out, op};
   Call call{buffers, options};
-  run_blocking(*state_of(comm), call);
+  if (first_step == short_outcome::disagreed) call.skip_to_reports();
+  run_blocking(comm, call);
   if constexpr (is_returned<Out>) return take_returned(out, call);
+}
+
+template <class Call, class In, class Out = in_place, class Op = no_reduction>
+auto run(const communicator& comm, const call_options& options, In& in, Out&& out = {}, Op op = {}) {
+  context& state = *state_of(comm);
+  const short_outcome outcome = detail::try_short<Call>(state, options, in, out, op);
+  if constexpr (!is_returned<Out>)
+    if (outcome == short_outcome::done) return;
+  return detail::run_in_full<Call>(state, options, in, out, op, outcome);
 }
 
 template <class Result>

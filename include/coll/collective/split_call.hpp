@@ -41,7 +41,7 @@ class even_split_call final : public split_call {
   [[nodiscard]] bool needs_survey() const override { return asks_root(); }
 
   void prepare(const context& comm) override {
-    signature_.form = asks_root() ? hashed_name{"result returned"} : hashed_name{"equal lengths"};
+    signature_.form = asks_root() ? hashed_name{"result returned"} : equal_lengths;
     sign_common(comm);
     if (is_root(comm)) provide_output(even_part(in_.extents, comm.ranks().size));
     if (!asks_root()) signature_.length = options().root ? out_.count() : in_.count();

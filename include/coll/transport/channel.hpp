@@ -25,38 +25,38 @@ struct channel {
   }
 
   void broadcast(const region& data, std::size_t root) const {
-    if (team != nullptr) node::broadcast(*team, data, root);
-    else mpi::broadcast(calls, data, root);
+    if (team == nullptr) mpi::broadcast(calls, data, root);
+    else if (!tries(&node::shortcut::broadcast, data, root)) node::broadcast(*team, data, root);
   }
 
   void allreduce(const region& in, const region& out, const reducer& op) const {
     if (size() == 1 && in.direct() && out.direct()) copy(in, out, 0, in.bytes);
-    else if (reduces_on_node(op)) node::reduce(*team, in, &out, op);
+    else if (reduces_on_node(op)) fold_on_node({in, out, op});
     else mpi::fold(calls, in, out, op, fold_scope::all);
   }
 
   void reduce(const region& in, const region& out, const reducer& op, std::size_t root) const {
-    if (reduces_on_node(op)) node::reduce(*team, in, rank() == root ? &out : nullptr, op);
+    if (reduces_on_node(op)) fold_on_node({in, out, op, fold_scope::all, root});
     else mpi::reduce(calls, in, out, op, root);
   }
 
   void scan(const region& in, const region& out, const reducer& op, fold_scope scope) const {
-    if (reduces_on_node(op)) node::scan(*team, in, out, op, scope);
+    if (reduces_on_node(op)) fold_on_node({in, out, op, scope});
     else mpi::fold(calls, in, out, op, scope);
   }
 
   void reduce_scatter(const partition& in, const region& out, const reducer& op) const {
-    if (reduces_on_node(op)) node::reduce_scatter(*team, in, out, op);
-    else mpi::reduce_scatter(calls, in, out, op);
+    if (!reduces_on_node(op)) mpi::reduce_scatter(calls, in, out, op);
+    else if (!tries(&node::shortcut::reduce_scatter, in, out, op)) node::reduce_scatter(*team, in, out, op);
   }
 
   void allgather(const region& in, const partition& out) const {
-    if (team != nullptr) node::gather(*team, in, &out, size() > 1);
+    if (team != nullptr) gather_on_node(in, &out, node::flow::both_ways);
     else mpi::allgather(calls, in, out);
   }
 
   void gather(const region& in, const partition& out, std::size_t root) const {
-    if (team != nullptr) node::gather(*team, in, rank() == root ? &out : nullptr, rank() != root);
+    if (team != nullptr) gather_on_node(in, rank() == root ? &out : nullptr, node::flow::one_way);
     else mpi::gather(calls, in, out, root);
   }
 
@@ -66,11 +66,25 @@ struct channel {
   }
 
   void alltoall(const partition& in, const partition& out) const {
-    if (team != nullptr) node::alltoall(*team, in, out);
-    else mpi::alltoall(calls, in, out);
+    if (team == nullptr) mpi::alltoall(calls, in, out);
+    else if (!tries(&node::shortcut::alltoall, in, out)) node::alltoall(*team, in, out);
   }
 
  private:
+  /// Whether the operation was done on shared buffers.
+  template <class Operation, class... Arguments>
+  [[nodiscard]] bool tries(Operation operation, const Arguments&... arguments) const {
+    return comm.shortcut != nullptr && (*comm.shortcut.*operation)(*team, arguments...);
+  }
+
+  void fold_on_node(const node::fold_task& task) const {
+    if (!tries(&node::shortcut::fold, task)) node::fold(*team, task);
+  }
+
+  void gather_on_node(const region& in, const partition* out, node::flow way) const {
+    if (!tries(&node::shortcut::gather, in, out)) node::gather(*team, in, out, way);
+  }
+
   /// Elements too large for the slots go to MPI, but only once all ranks are known to have the same ones.
   [[nodiscard]] bool reduces_on_node(const reducer& op) const {
     if (team == nullptr) return false;

@@ -36,6 +36,10 @@ class collective {
     digest_ = signature_.digest(site_);
   }
 
+  /// For a call that has taken its first step as a `short_call`, and found that ranks disagree.
+  void skip_to_reports() { stage_ = stage::disagreed; }
+  [[nodiscard]] bool is_fresh() const { return stage_ == stage::fresh; }
+
   [[nodiscard]] bool is_agreeing() const { return stage_ == stage::agreeing; }
 
   /// Whether all ranks throw what `step` or `finish` has just thrown, so that the communicator still works.
@@ -117,7 +121,16 @@ class collective {
   signature signature_;
 
  private:
-  enum class stage : std::uint8_t { fresh, agreeing, surveying, judging, confirming, transferring, reporting };
+  enum class stage : std::uint8_t {
+    fresh,
+    disagreed,
+    agreeing,
+    surveying,
+    judging,
+    confirming,
+    transferring,
+    reporting
+  };
 
   /// A plain loop, which spares every program the vector kernels of one more type.
   static void fold_union(const fold_job& job) {
@@ -146,6 +159,7 @@ class collective {
 
   bool advance(const channel& via) {
     if (stage_ == stage::transferring) return poll(via);
+    if (stage_ == stage::disagreed) throw disagreement{};
     if (via.team != nullptr) via.team->sign(digest_);
     if (stage_ == stage::fresh && agrees_first_) return agree(via, stage::agreeing);
     if (stage_ == stage::surveying) merge_heads();
@@ -225,7 +239,7 @@ inline void run_blocking(context& comm, collective& call) {
   const bool full_checks = comm.chosen().full_checks;
   const mpi::pace speed = full_checks || comm.ranks().shields_buffers() ? mpi::pace::polled : mpi::pace::blocking;
   try {
-    if (via.team != nullptr) via.team->begin_call(site);
+    if (via.team != nullptr && call.is_fresh()) via.team->begin_call(site);
     if (!comm.turns_are_over()) await_turns(comm, site);
     call.begin(comm, via.team != nullptr);
     // The first step under full checks is the agreement, which starts just as that of a non-blocking call does.

@@ -3,12 +3,14 @@
 
 #include <array>
 #include <atomic>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
 
 #include "coll/transport/mpi/batch.hpp"
 #include "coll/transport/node/segment.hpp"
+#include "coll/transport/node/shortcut.hpp"
 #include "coll/transport/node/team.hpp"
 #include "coll/transport/settings.hpp"
 
@@ -39,6 +41,9 @@ class context {
       throw;
     }
     calls_.emplace(ranks_);
+    if (team_) short_bytes_ = team_->layout().short_bytes;
+    else if (!ranks_.shields_buffers()) short_bytes_ = smaller(ranks_.bounds.chunk_bytes, ranks_.bounds.mpi_count);
+    if (settings_.full_checks) short_bytes_ = 0;
     finalizer_ = at_finalize<&end_with_mpi>(this);
   }
 
@@ -68,6 +73,8 @@ class context {
 
   /// Null unless blocking collectives take the same-node path.
   [[nodiscard]] node::team* team() { return team_ ? &*team_ : nullptr; }
+  /// Up to here, contiguous data takes one step, or one blocking MPI call on the caller's own memory.
+  [[nodiscard]] std::size_t short_bytes() const { return short_bytes_; }
   /// The batch of the blocking collectives, whose memory serves call after call.
   [[nodiscard]] mpi::batch& calls() { return *calls_; }
 
@@ -111,6 +118,9 @@ class context {
     int found = 0;
     MPI_Iprobe(MPI_ANY_SOURCE, private_tag::unused, static_cast<context*>(self)->private_, &found, MPI_STATUS_IGNORE);
   }
+
+  /// Set once a shared buffer has been made. The buffers share it, since they may outlive the communicator.
+  std::shared_ptr<node::shortcut> shortcut;
 
  private:
   /// MPI's own calls for making communicators know no timeout, and advance none of coll's requests.
@@ -221,6 +231,7 @@ class context {
   node::segment memory_;
   std::optional<node::team> team_;
   std::optional<mpi::batch> calls_;
+  std::size_t short_bytes_ = 0;
   std::uint64_t turns_taken_ = 0;
   std::atomic<std::uint64_t> turns_ended_{0};
   std::uint64_t sparse_exchanges_ = 0;

@@ -3,41 +3,11 @@
 
 #include <array>
 #include <cstring>
-#include <vector>
 
-#include "coll/data/lanes.hpp"
 #include "coll/data/region.hpp"
+#include "coll/transport/byte_copy.hpp"
 
 namespace coll::detail {
-
-#ifdef __x86_64__
-[[gnu::target("avx2")]] inline void copy_by_vectors(std::byte* to, const std::byte* from, std::size_t bytes) {
-  constexpr std::size_t block = 64;
-  const auto copy_block = [&](std::size_t at) __attribute__((always_inline)) {
-    lanes<char, block / 2> low;
-    lanes<char, block / 2> high;
-    std::memcpy(&low, from + at, sizeof low);
-    std::memcpy(&high, from + at + sizeof low, sizeof high);
-    std::memcpy(to + at, &low, sizeof low);
-    std::memcpy(to + at + sizeof low, &high, sizeof high);
-    __asm__("");  // Keeps the loop from being turned back into a call of memcpy.
-  };
-  copy_block(0);
-  for (std::size_t at = block - reinterpret_cast<std::uintptr_t>(to) % block; at + block < bytes; at += block)
-    copy_block(at);
-  copy_block(bytes - block);
-}
-#endif
-
-/// At the sizes of a chunk, memcpy uses `rep movsb`, which on AMD processors is up to five times slower than a loop
-/// when the two addresses lie at nearly the same place in their pages.
-inline void copy_bytes(std::byte* to, const std::byte* from, std::size_t bytes) {
-#ifdef __x86_64__
-  if (bytes >= 2048 && bytes <= std::size_t{1} << 20U && __builtin_cpu_supports("avx2"))
-    return copy_by_vectors(to, from, bytes);
-#endif
-  std::memcpy(to, from, bytes);
-}
 
 /// A strided region with its contiguous axes merged: runs of adjacent bytes, and the axes that lead from run to run.
 struct run_layout {
@@ -167,10 +137,15 @@ inline void copy(const region& from, const region& to, std::size_t offset, std::
 /// Sets every element of `to` to the one at `value`.
 inline void fill(const region& to, const void* value) {
   const std::size_t size = to.element->size;
-  std::vector<std::byte> pattern(smaller(to.bytes, round_up(32768, size)));
-  copy_runs({pattern.data(), to_signed(size), static_cast<const std::byte*>(value), 0, size, pattern.size() / size});
-  for (std::size_t done = 0; done < to.bytes; done += pattern.size())
-    write(to, done, smaller(pattern.size(), to.bytes - done), pattern.data());
+  std::byte pattern[16384];
+  const bool repeats = size <= sizeof pattern;
+  const std::size_t length = repeats ? smaller(to.bytes, round_down(sizeof pattern, size)) : size;
+  const auto* const one = static_cast<const std::byte*>(value);
+  if (repeats && length != 0) std::memcpy(pattern, one, size);
+  for (std::size_t done = size; repeats && done < length; done *= 2)
+    std::memcpy(pattern + done, pattern, smaller(done, length - done));
+  for (std::size_t done = 0; done < to.bytes; done += length)
+    write(to, done, smaller(length, to.bytes - done), repeats ? pattern : one);
 }
 
 }  // namespace coll::detail

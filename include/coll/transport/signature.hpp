@@ -16,6 +16,8 @@ namespace coll::detail {
 /// Thrown inside the transport, on all ranks together, when their digests differ. It never reaches a user.
 struct disagreement {};
 
+inline constexpr hashed_name equal_lengths = "equal lengths";
+
 struct signature {
   static constexpr std::size_t absent = dyn;
 

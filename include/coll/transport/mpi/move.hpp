@@ -45,9 +45,9 @@ inline std::byte* joined_source(batch& calls, const partition& parts, bool detac
   return calls.source(parts.whole(), 0, parts.whole().bytes, detached);
 }
 
-/// Whether one of MPI's regular collectives can move all parts in one round.
+/// Whether one of MPI's regular collectives can move all parts in one call. A rank with gaps then packs them all.
 inline bool fits_one_call(const batch& calls, const partition& parts) {
-  return parts.is_even() && parts.start(calls.ranks().size) <= calls.chunk_bytes();
+  return parts.is_even() && parts.start(calls.ranks().size) <= calls.ranks().bounds.mpi_count;
 }
 
 inline void broadcast(batch& calls, const region& data, std::size_t root) {

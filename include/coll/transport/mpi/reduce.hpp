@@ -17,21 +17,29 @@ inline MPI_Op predefined_op(op_kind kind) {
   return MPI_SUM;
 }
 
+inline bool may_commute(const reduction_type& type, [[maybe_unused]] const group& ranks) {
+#ifdef MPICH
+  // On one machine MPICH 5 regroups a commutative reduction after a few calls, which changes the bits.
+  if (type.rounds && ranks.on_one_machine && ranks.size > 2) return false;
+#endif
+  return type.commutative;
+}
+
+/// Whether a predefined operation gives the result, with no kernel of coll's taking part.
+inline bool reduces_by_itself(const reduction_type& type, const group& ranks) {
+  return type.native_datatype != nullptr && type.kind != op_kind::mean && may_commute(type, ranks);
+}
+
 /// A reduction as MPI is to run it. Half precision goes in and comes out as floats, and the operands of a user's
 /// callable in frames. Sizes are those of the user's data.
 class folding {
  public:
-  folding(batch& calls, const reducer& op) : calls_(calls), type_(*op.type), growth_(type_.wide != nullptr ? 2 : 1) {
-    const reducer carried{type_.wide != nullptr ? type_.wide : &type_, op.callable};
-    bool commutative = type_.commutative;
-#ifdef MPICH
-    // On one machine MPICH 5 regroups a commutative reduction after a few calls, which changes the bits.
-    if (type_.rounds && calls.ranks().on_one_machine && calls.ranks().size > 2) commutative = false;
-#endif
+  folding(batch& calls, const reducer& op) : calls_(calls), type_(*op.type), growth_(op.growth()) {
+    const reducer carried = op.carried();
+    const bool commutative = may_commute(type_, calls.ranks());
     if (commutative && carried.type->native_datatype != nullptr) {
       datatype = carried.type->native_datatype(calls.site().where);
       operation = predefined_op(type_.kind);
-      needs_host_ = growth_ != 1 || type_.kind == op_kind::mean;
     } else {
       datatype = calls.carry(carried);
       operation = op_carriers::instance().operation(commutative);
@@ -82,7 +90,7 @@ class folding {
 
   /// Whether MPI may reduce a stretch of `out` on its device. If so, that of `in` has been put there.
   [[nodiscard]] bool load_on_device(const region& in, const region& out, std::size_t offset, std::size_t bytes) const {
-    if (needs_host_ || !calls_.lends_device(out, bytes)) return false;
+    if (!reduces_by_itself(type_, calls_.ranks()) || !calls_.lends_device(out, bytes)) return false;
     if (!out.indirect->copy_within(in, out, offset, bytes)) copy(in, out, offset, bytes);
     settle(out);
     return true;
@@ -95,11 +103,10 @@ class folding {
   batch& calls_;
   const reduction_type& type_;
   std::size_t growth_;
-  bool needs_host_ = true;  ///< Whether one of coll's kernels takes part.
 };
 
 /// Allreduce and the scans. MPI wants all ranks or none to work in place, so all do.
-/// An exclusive scan leaves the first rank's `out` alone.
+/// After an exclusive scan, the first rank's `out` holds anything.
 inline void fold(batch& calls, const region& in, const region& out, const reducer& op, fold_scope scope) {
   const folding how{calls, op};
   const std::size_t contributors = operands_of(scope, calls.ranks().rank, calls.ranks().size);
@@ -108,7 +115,8 @@ inline void fold(batch& calls, const region& in, const region& out, const reduce
     const std::size_t bytes = smaller(chunk, in.bytes - offset);
     const bool all = scope == fold_scope::all;
     const bool on_device = all && how.load_on_device(in, out, offset, bytes);
-    std::byte* const work = on_device           ? out.address(offset)
+    const bool is_own_room = on_device || (contributors == 0 && !how.converts() && calls.lends(out.direct()));
+    std::byte* const work = is_own_room         ? out.address(offset)
                             : contributors != 0 ? how.result(out, offset, bytes, contributors)
                                                 : calls.borrow(how.carried_bytes(bytes));
     if (!on_device) how.load(in, offset, bytes, work);
@@ -144,7 +152,7 @@ inline void reduce_scatter(batch& calls, const partition& in, const region& out,
   const std::size_t total = in.start(size);
   const folding how{calls, op};
   if (total == 0) return;
-  if (total > how.chunk_bytes()) {
+  if (total > (in.is_even() ? calls.ranks().bounds.mpi_count : how.chunk_bytes())) {
     for (std::size_t rank = 0; rank != size; ++rank) reduce(calls, in[rank], out, op, rank);
     return;
   }

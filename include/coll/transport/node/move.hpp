@@ -22,14 +22,37 @@ void stream(team& ranks, std::size_t length, std::size_t piece, Put put, Get get
 /// For a rank that shows one stream to all: the bytes of a step. They stay in the nearest caches.
 inline std::size_t shown_piece(const team& ranks) { return smaller(ranks.layout().slot_bytes, 65536); }
 
-inline void show(team& ranks, const region& from, std::size_t offset) {
-  const std::size_t bytes = piece_length(from.bytes, offset, shown_piece(ranks));
-  read(from, offset, bytes, ranks.outbox(bytes));
+/// Whether the ranks that read an outbox also fill theirs.
+enum class flow : bool { one_way, both_ways };
+
+inline void put(team& ranks, const region& from, std::size_t offset, std::size_t bytes, std::byte* outbox, flow way) {
+  if (way == flow::one_way) ranks.one_way().put(from, offset, bytes, outbox);
+  else read(from, offset, bytes, outbox);
 }
 
-inline void take_shown(team& ranks, std::size_t source, const region& to, std::size_t offset) {
+inline constexpr std::size_t beyond_caches = std::size_t{16} << 20U;
+
+/// As `write`. An output that no cache holds is streamed, which saves reading what is about to be overwritten.
+inline void deliver(const region& to, std::size_t offset, std::size_t bytes, const std::byte* from) {
+  if (bytes == 0 || !to.direct() || to.address(offset) == from) return write(to, offset, bytes, from);
+  copy_bytes(to.address(offset), from, bytes, to.bytes >= beyond_caches ? stores::streaming : stores::cached);
+}
+
+/// The same for a rank's own part.
+inline void deliver_own(const region& from, const region& to, std::size_t offset, std::size_t piece) {
+  const std::size_t bytes = piece_length(from.bytes, offset, piece);
+  if (bytes != 0 && from.direct()) deliver(to, offset, bytes, from.address(offset));
+  else copy(from, to, offset, bytes);
+}
+
+inline void show(team& ranks, const region& from, std::size_t offset, std::size_t piece, flow way) {
+  const std::size_t bytes = piece_length(from.bytes, offset, piece);
+  put(ranks, from, offset, bytes, ranks.outbox(bytes), way);
+}
+
+inline void take_shown(const team& ranks, std::size_t source, const region& to, std::size_t offset) {
   const std::size_t bytes = piece_length(to.bytes, offset, shown_piece(ranks));
-  write(to, offset, bytes, ranks.inbox(source, bytes));
+  deliver(to, offset, bytes, ranks.inbox(source, bytes));
 }
 
 /// For a rank that has a part for each other rank: its outbox holds one cell for each.
@@ -56,15 +79,15 @@ class cells {
   }
 
   /// Fills all cells but this rank's own.
-  void deal(const partition& parts, std::size_t offset) const {
+  void deal(const partition& parts, std::size_t offset, flow way) const {
     for (std::size_t rank = 0; rank != ranks_.size(); ++rank)
       if (const std::size_t length = piece_length(parts.bytes(rank), offset, bytes_);
           length != 0 && rank != ranks_.rank())
-        read(parts[rank], offset, length, for_rank(rank));
+        put(ranks_, parts[rank], offset, length, for_rank(rank), way);
   }
 
   void take(std::size_t source, const region& to, std::size_t offset) const {
-    write(to, offset, piece_length(to.bytes, offset, bytes_), from_rank(source));
+    deliver(to, offset, piece_length(to.bytes, offset, bytes_), from_rank(source));
   }
 
  private:
@@ -83,26 +106,45 @@ inline void broadcast(team& ranks, const region& data, std::size_t root) {
   stream(
       ranks, data.bytes, shown_piece(ranks),
       [&](std::size_t offset) {
-        if (is_root) show(ranks, data, offset);
+        if (is_root) show(ranks, data, offset, shown_piece(ranks), flow::one_way);
       },
       [&](std::size_t offset) {
         if (!is_root) take_shown(ranks, root, data, offset);
       });
 }
 
-/// Joins all inputs in `out` on the ranks that pass one. `is_wanted` is whether any other rank does.
-inline void gather(team& ranks, const region& in, const partition* out, bool is_wanted) {
+/// Takes a whole piece from `source`, and meanwhile shows and delivers this rank's next one, if the layouts allow it.
+inline bool take_and_show_next(const team& ranks, const region& in, const partition& out, std::size_t source,
+                               std::size_t offset) {
   const std::size_t piece = shown_piece(ranks);
+  if (offset + 2 * piece > in.bytes || offset + piece > out.bytes(source) || in.bytes >= beyond_caches ||
+      !in.direct() || !out.direct())
+    return false;
+  std::byte* const joined = out.whole().address();
+  copy_beside(joined + out.start(source) + offset, ranks.inbox(source, piece), ranks.outbox(piece),
+              joined + out.start(ranks.rank()) + offset + piece, in.address(offset + piece), piece);
+  return true;
+}
+
+/// Joins all inputs in `out` on the ranks that pass one: all ranks, or with `flow::one_way` a single one.
+inline void gather(team& ranks, const region& in, const partition* out, flow way) {
+  const std::size_t me = ranks.rank();
+  const std::size_t piece = shown_piece(ranks);
+  const bool is_wanted = way == flow::one_way ? out == nullptr : ranks.size() > 1;
+  bool is_ahead = false;
   stream(
       ranks, in.bytes, piece,
       [&](std::size_t offset) {
-        if (is_wanted) show(ranks, in, offset);
+        if (is_wanted && !is_ahead) show(ranks, in, offset, piece, way);
       },
       [&](std::size_t offset) {
         if (out == nullptr) return;
-        copy(in, (*out)[ranks.rank()], offset, piece_length(in.bytes, offset, piece));
-        for (std::size_t rank = 0; rank != ranks.size(); ++rank)
-          if (rank != ranks.rank() && offset < out->bytes(rank)) take_shown(ranks, rank, (*out)[rank], offset);
+        if (!std::exchange(is_ahead, false)) deliver_own(in, (*out)[me], offset, piece);
+        for (std::size_t rank = 0; rank != ranks.size(); ++rank) {
+          if (rank == me || offset >= out->bytes(rank)) continue;
+          if (is_wanted && !is_ahead && take_and_show_next(ranks, in, *out, rank, offset)) is_ahead = true;
+          else take_shown(ranks, rank, (*out)[rank], offset);
+        }
       });
 }
 
@@ -113,10 +155,10 @@ inline void scatter(team& ranks, const partition& in, const region& out, std::si
   stream(
       ranks, out.bytes, table.bytes(),
       [&](std::size_t offset) {
-        if (is_root) table.deal(in, offset);
+        if (is_root) table.deal(in, offset, flow::one_way);
       },
       [&](std::size_t offset) {
-        if (is_root) copy(in[root], out, offset, piece_length(out.bytes, offset, table.bytes()));
+        if (is_root) deliver_own(in[root], out, offset, table.bytes());
         else table.take(root, out, offset);
       });
 }
@@ -125,9 +167,9 @@ inline void alltoall(team& ranks, const partition& in, const partition& out) {
   const std::size_t me = ranks.rank();
   const cells table{ranks, in};
   stream(
-      ranks, in.longest(), table.bytes(), [&](std::size_t offset) { table.deal(in, offset); },
+      ranks, in.longest(), table.bytes(), [&](std::size_t offset) { table.deal(in, offset, flow::both_ways); },
       [&](std::size_t offset) {
-        copy(in[me], out[me], offset, piece_length(in.bytes(me), offset, table.bytes()));
+        deliver_own(in[me], out[me], offset, table.bytes());
         for (std::size_t rank = 0; rank != ranks.size(); ++rank)
           if (rank != me && offset < out.bytes(rank)) table.take(rank, out[rank], offset);
       });

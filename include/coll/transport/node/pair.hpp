@@ -31,11 +31,13 @@ class pair {
   }
 
   /// `memory` holds two blocks of zeros. `side` is 0 on one rank and 1 on the other.
-  pair(segment memory, std::size_t side)
-      : memory_(std::move(memory)),
-        block_bytes_(memory_.handle().bytes / 2),
-        side_(side),
-        roster_(memory_.data(), block_bytes_, side, 2) {}
+  pair(std::byte* memory, std::size_t block_bytes, std::size_t side)
+      : blocks_(memory), block_bytes_(block_bytes), side_(side), roster_(memory, block_bytes, side, 2) {}
+
+  /// The same, and keeps the memory.
+  pair(segment memory, std::size_t side) : pair(memory.data(), memory.handle().bytes / 2, side) {
+    memory_ = std::move(memory);
+  }
 
   pair(const pair&) = delete;
   pair& operator=(const pair&) = delete;
@@ -73,7 +75,7 @@ class pair {
  private:
   /// The one that this rank writes in `run`.
   [[nodiscard]] head& slot(std::uint64_t run) const {
-    return *reinterpret_cast<head*>(memory_.data() + (run + side_) % 2 * block_bytes_ + sizeof(roster_entry));
+    return *reinterpret_cast<head*>(blocks_ + (run + side_) % 2 * block_bytes_ + sizeof(roster_entry));
   }
 
   static std::byte* payload(head& slot, std::size_t bytes) {
@@ -81,6 +83,7 @@ class pair {
   }
 
   segment memory_;
+  std::byte* blocks_;
   std::size_t block_bytes_;
   std::size_t side_;
   roster roster_;

@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -43,6 +44,7 @@ class segment {
   static segment create([[maybe_unused]] std::size_t bytes) {
     segment result;
 #ifdef __linux__
+    if (!may_write_up_to(bytes)) return result;
     const int file = memfd_create("coll", MFD_CLOEXEC);
     struct stat status{};
     result.handle_.descriptor = file;
@@ -72,7 +74,8 @@ class segment {
   /// Allocates pages now, near the calling process, so that a shortage is an answer here and not a signal later.
   [[nodiscard]] bool reserve([[maybe_unused]] std::size_t offset, [[maybe_unused]] std::size_t bytes) const {
 #ifdef __linux__
-    return data_ != nullptr && posix_fallocate(file(), static_cast<off_t>(offset), static_cast<off_t>(bytes)) == 0;
+    return data_ != nullptr && may_write_up_to(offset + bytes) &&
+           posix_fallocate(file(), static_cast<off_t>(offset), static_cast<off_t>(bytes)) == 0;
 #else
     return false;
 #endif
@@ -88,6 +91,12 @@ class segment {
   [[nodiscard]] const segment_handle& handle() const { return handle_; }
 
  private:
+  /// Past its limit on the size of files, a process gets a signal instead of an error.
+  static bool may_write_up_to(std::size_t bytes) {
+    rlimit limit{};
+    return getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes <= limit.rlim_cur;
+  }
+
   [[nodiscard]] int file() const { return static_cast<int>(handle_.descriptor); }
 
   void map() {

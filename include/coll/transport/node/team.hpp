@@ -1,23 +1,22 @@
 // The synchronization of a node's ranks, on which every same-node collective is built.
 //
-// Time passes in steps. Before a step a rank fills its outbox; in the step all ranks meet; after it each may read any
+// Time passes in steps. Before a step a rank fills its outbox; in the step all ranks meet; after it each may use any
 // inbox, which is another rank's outbox. Two outboxes alternate. A rank refills one only two steps later, and by then
-// it has met all its readers once more, so one meeting per step is enough.
+// it has met all its users once more, so one meeting per step is enough.
 //
 // Up to `fan` ranks read each other's flags directly. More ranks meet in levels, as a butterfly: at level l a rank
 // reads one flag from each of the `fan` neighboring blocks of fan^l ranks, which speaks for that whole block.
 //
 // Memory order: a flag is stored with release and loaded with acquire, and nothing else orders anything. Everything
-// that a rank did before a step, its reads of older inboxes too, thus happens before all that any rank does after it.
+// that a rank did before a step, its use of older inboxes too, thus happens before all that any rank does after it.
+// That is the C++ memory model's promise, so it holds on Arm as on x86.
 #pragma once
 
 #include <atomic>
-#include <memory>
-#include <span>
 #include <vector>
 
-#include "coll/transport/limits.hpp"
-#include "coll/transport/node/roster.hpp"
+#include "coll/transport/node/layout.hpp"
+#include "coll/transport/node/one_way.hpp"
 #include "coll/transport/signature.hpp"
 
 namespace coll::detail::node {
@@ -26,46 +25,23 @@ namespace coll::detail::node {
 namespace notice {
 inline constexpr unsigned disagrees = 1;
 inline constexpr unsigned has_more = 2;
+inline constexpr unsigned offers = 4;
+inline constexpr unsigned failed = 8;
 }  // namespace notice
-
-/// The head of an outbox. A payload that fits travels in the flag's own cache line; a longer one follows the head.
-struct alignas(line_bytes) mailbox {
-  static constexpr unsigned notice_bits = 8;
-
-  std::atomic<std::uint64_t> flag;  ///< The step, above the notices.
-  std::uint64_t digest;
-  std::byte small[48];
-};
-
-/// Where things lie in the block of shared memory that each rank owns: its roster entry, two slots for level 0, and
-/// two small relays for each further level.
-struct team_layout {
-  static constexpr std::size_t relay_bytes = 2048;
-  static constexpr std::size_t most_ranks = 4096;
-
-  team_layout(std::size_t size, const limits& bounds)
-      : fan(smaller(bounds.fan, size)),
-        slot_bytes(round_up(larger(smaller(size * 65536, bounds.slot_bytes), size * 64), line_bytes)) {
-    for (std::size_t reach = fan; reach < size; reach *= fan) ++levels;
-    block_bytes = round_up(mailbox_offset(levels, 0), to_size(sysconf(_SC_PAGESIZE)));
-  }
-
-  [[nodiscard]] std::size_t mailbox_offset(std::size_t level, std::uint64_t step) const {
-    const std::size_t slot = sizeof(mailbox) + slot_bytes;
-    if (level == 0) return sizeof(roster_entry) + step % 2 * slot;
-    return sizeof(roster_entry) + 2 * slot + (2 * (level - 1) + step % 2) * (sizeof(mailbox) + relay_bytes);
-  }
-
-  std::size_t fan;
-  std::size_t slot_bytes;
-  std::size_t levels = 1;
-  std::size_t block_bytes = 0;
-};
 
 /// Called all through a long wait. Outside MPI, nothing else would move the program's own pending messages.
 struct idle_hook {
   void (*call)(void*) = nullptr;
   void* argument = nullptr;
+};
+
+/// The neighboring blocks of ranks that one rank hears at one level.
+struct hearing {
+  std::size_t level;
+  std::size_t width;  ///< The ranks in a block.
+  std::size_t first;  ///< The first rank of the first block.
+  std::size_t blocks;
+  std::size_t own_block;
 };
 
 class team {
@@ -79,20 +55,27 @@ class team {
         timeout_(timeout),
         idle_(idle),
         roster_(memory, layout.block_bytes, rank, size),
-        operands_(size) {}
+        room_(new std::byte[2 * size * sizeof(std::byte*) + scratch_rooms * layout.slot_bytes]) {}
+
+  team(const team&) = delete;
+  team& operator=(const team&) = delete;
+  ~team() { delete[] room_; }
 
   [[nodiscard]] std::size_t rank() const { return rank_; }
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] const team_layout& layout() const { return layout_; }
   [[nodiscard]] roster& members() { return roster_; }
+  [[nodiscard]] one_way_writer& one_way() { return one_way_; }
+  [[nodiscard]] const call_site& site() const { return *site_; }
 
-  /// Room for one pointer per rank.
-  [[nodiscard]] const std::byte** operands() { return operands_.data(); }
+  /// Private room for one pointer per rank, twice.
+  [[nodiscard]] const std::byte** operands() const { return reinterpret_cast<const std::byte**>(room_); }
+  [[nodiscard]] std::byte** targets() const { return reinterpret_cast<std::byte**>(room_) + size_; }
 
-  /// Private room of a slot's size, for data that a kernel cannot reach where it is.
-  [[nodiscard]] std::byte* scratch() {
-    if (!scratch_) scratch_.reset(new std::byte[layout_.slot_bytes]);
-    return scratch_.get();
+  /// Private rooms of a slot's size. Their pages cost nothing until they are used.
+  static constexpr std::size_t scratch_rooms = 3;
+  [[nodiscard]] std::byte* scratch(std::size_t room = 0) const {
+    return room_ + 2 * size_ * sizeof(std::byte*) + room * layout_.slot_bytes;
   }
 
   void begin_call(const call_site& site) {
@@ -104,71 +87,100 @@ class team {
   void sign(std::uint64_t digest) { digest_ = digest; }
 
   /// Where to put `bytes` for the next step.
-  [[nodiscard]] std::byte* outbox(std::size_t bytes) const { return payload(rank_, 0, step_ + 1, bytes); }
+  [[nodiscard]] std::byte* outbox(std::size_t bytes) const {
+    return bytes <= sizeof(mailbox::small) ? box(rank_, 0, step_ + 1).small : slot(rank_, side_ ^ 1U);
+  }
 
   /// Where `rank` has put `bytes` for the last step.
-  [[nodiscard]] const std::byte* inbox(std::size_t rank, std::size_t bytes) const {
-    return payload(rank, 0, step_, bytes);
+  [[nodiscard]] std::byte* inbox(std::size_t rank, std::size_t bytes) const {
+    return bytes <= sizeof(mailbox::small) ? box(rank, 0, step_).small : slot(rank, side_);
   }
+
+  /// Makes the next outbox the very slot that this rank filled for the step before last, with whatever others have
+  /// written to it since. All ranks or none call it after a step.
+  void keep_outbox() { traded_[side_ ^ 1U] ^= 1U; }
 
   /// Takes one step. If any two digests differ, it throws `disagreement` on all ranks.
   unsigned meet(unsigned notices = 0) {
-    return meet(notices, 0, [](const level_view&) {});
+    return meet(notices, [](const hearing&) {});
   }
 
-  /// What a rank has heard at one level: in `operands()`, one payload for each block, in rank order.
-  struct level_view {
-    std::size_t level;
-    std::size_t blocks;
-    std::size_t own_block;
-    std::byte* relay;  ///< For what it passes on to the next level; null at the last.
-  };
-
-  /// The same, calling `visit` at each level as long as all ranks heard of so far agree.
+  /// The same, calling `visit` at each level as long as all ranks heard of so far agree. It may start over at level 0.
   template <class Visit>
-  unsigned meet(unsigned notices, std::size_t bytes, Visit visit) {
-    ++step_;
-    for (std::size_t level = 0, block = 1; level != layout_.levels; ++level, block *= layout_.fan) {
-      level_view heard{level, 0, 0, nullptr};
-      notices = exchange(heard, block, notices, bytes);
-      if (level + 1 != layout_.levels) heard.relay = payload(rank_, level + 1, step_, bytes);
-      if ((notices & notice::disagrees) == 0) visit(heard);
-    }
-    if ((notices & notice::disagrees) != 0) throw disagreement{};
-    return notices;
+  unsigned meet(unsigned notices, Visit visit) {
+    side_ ^= 1U;
+    unsigned heard = 0;
+    while (((heard = take_step(digest_, notices, visit)) & notice::offers) != 0)
+      std::memcpy(box(rank_, 0, step_ + 1).small, box(rank_, 0, step_).small, sizeof(mailbox::small));
+    // Pairs of ranks trade slots, so that a rank writes to the cache lines that it has just read. Those are already
+    // near it; lines that it wrote last have moved to their reader.
+    traded_[side_ ^ 1U] ^= 1U;
+    if ((heard & notice::disagrees) != 0) throw disagreement{};
+    return heard;
+  }
+
+  /// A step without an outbox, which returns whether all ranks have made the same call and offered the same `key`.
+  /// Ranks that are in `meet` instead repeat their step, so after a refusal all go on as if nobody had asked.
+  bool offer(std::uint64_t key) {
+    return (take_step(mix(digest_, key), notice::offers, [](const hearing&) {}) & notice::disagrees) == 0;
+  }
+
+  /// Points `operands()` at the payloads of the blocks, in rank order.
+  void collect(const hearing& at, std::size_t bytes) const {
+    for (std::size_t block = 0; block != at.blocks; ++block)
+      operands()[block] = at.level == 0 ? inbox(speaker(at, block), bytes) : relay(speaker(at, block), at.level, bytes);
+  }
+
+  /// Where `rank` puts its payload for a level above 0.
+  [[nodiscard]] std::byte* relay(std::size_t rank, std::size_t level, std::size_t bytes) const {
+    mailbox& head = box(rank, level, step_);
+    return bytes <= sizeof head.small ? head.small : reinterpret_cast<std::byte*>(&head + 1);
   }
 
  private:
   [[nodiscard]] mailbox& box(std::size_t rank, std::size_t level, std::uint64_t step) const {
-    return *reinterpret_cast<mailbox*>(memory_ + rank * layout_.block_bytes + layout_.mailbox_offset(level, step));
+    return *reinterpret_cast<mailbox*>(memory_ + rank * layout_.block_bytes + team_layout::mailbox_offset(level, step));
   }
 
-  /// Pairs of ranks trade slots at every other use, so that a rank writes to the cache lines that it has just read.
-  /// Those are already near it; lines that it wrote last have moved to their reader.
-  [[nodiscard]] std::byte* payload(std::size_t rank, std::size_t level, std::uint64_t step, std::size_t bytes) const {
-    if (bytes <= sizeof(mailbox::small)) return box(rank, level, step).small;
-    const std::size_t partner = rank ^ (step / 2 % 2);
-    return reinterpret_cast<std::byte*>(&box(partner < size_ ? partner : rank, level, step) + 1);
+  [[nodiscard]] std::byte* slot(std::size_t rank, unsigned side) const {
+    const std::size_t owner = (rank ^ traded_[side]) < size_ ? rank ^ traded_[side] : rank;
+    return memory_ + owner * layout_.block_bytes + layout_.slots_offset + side * layout_.slot_bytes;
   }
 
-  unsigned exchange(level_view& heard, std::size_t block, unsigned notices, std::size_t bytes) {
-    mailbox& mine = box(rank_, heard.level, step_);
-    mine.digest = digest_;
+  /// The last block may be short. Any of its ranks can speak for it.
+  [[nodiscard]] std::size_t speaker(const hearing& at, std::size_t block) const {
+    const std::size_t start = at.first + block * at.width;
+    return at.width == 1 ? start : start + rank_ % at.width % smaller(at.width, size_ - start);
+  }
+
+  [[nodiscard]] hearing hearing_at(std::size_t level, std::size_t width) const {
+    if (layout_.levels == 1) return {0, 1, 0, size_, rank_};
+    const std::size_t first = round_down(rank_, width * layout_.fan);
+    return {level, width, first, smaller(layout_.fan, divide_up(size_ - first, width)), (rank_ - first) / width};
+  }
+
+  template <class Visit>
+  unsigned take_step(std::uint64_t digest, unsigned notices, Visit visit) {
+    ++step_;
+    for (std::size_t level = 0, width = 1; level != layout_.levels; ++level, width *= layout_.fan) {
+      const hearing at = hearing_at(level, width);
+      notices = exchange(at, digest, notices);
+      if ((notices & notice::disagrees) == 0) visit(at);
+    }
+    return notices;
+  }
+
+  unsigned exchange(const hearing& at, std::uint64_t digest, unsigned notices) {
+    mailbox& mine = box(rank_, at.level, step_);
+    mine.digest = digest;
     mine.flag.store(step_ << mailbox::notice_bits | notices, std::memory_order_release);
-
-    const std::size_t group = layout_.levels == 1 ? 0 : round_down(rank_, block * layout_.fan);
-    for (std::size_t start = group; heard.blocks != layout_.fan && start < size_; start += block) {
-      // The last block may be short. Any of its ranks can speak for it.
-      const std::size_t peer = block == 1 ? start : start + rank_ % block % smaller(block, size_ - start);
-      mailbox& theirs = box(peer, heard.level, step_);
-      if (peer == rank_) {
-        heard.own_block = heard.blocks;
-      } else {
-        if (!is_raised(theirs)) await(theirs, peer);
-        notices |= static_cast<std::uint8_t>(theirs.flag.load(std::memory_order_relaxed));
-        if (theirs.digest != digest_) notices |= notice::disagrees;
-      }
-      operands_[heard.blocks++] = payload(peer, heard.level, step_, bytes);
+    for (std::size_t block = 0; block != at.blocks; ++block) {
+      if (block == at.own_block) continue;
+      const std::size_t peer = speaker(at, block);
+      const mailbox& theirs = box(peer, at.level, step_);
+      if (!is_raised(theirs)) await(theirs, peer);
+      notices |= static_cast<std::uint8_t>(theirs.flag.load(std::memory_order_relaxed));
+      if (theirs.digest != digest) notices |= notice::disagrees;
     }
     return notices;
   }
@@ -198,11 +210,13 @@ class team {
   double timeout_;
   idle_hook idle_;
   roster roster_;
-  std::vector<const std::byte*> operands_;
-  std::unique_ptr<std::byte[]> scratch_;
+  std::byte* room_;
+  one_way_writer one_way_;
   const call_site* site_ = nullptr;
   std::uint64_t digest_ = 0;
   std::uint64_t step_ = 0;
+  unsigned side_ = 0;     ///< Which of the two slots the last step showed.
+  unsigned traded_[2]{};  ///< For each side, whether a rank uses its partner's slot.
 };
 
 }  // namespace coll::detail::node

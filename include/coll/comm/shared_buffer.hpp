@@ -1,0 +1,91 @@
+// Elements that the ranks of a node reach in each other's memory.
+#pragma once
+
+#include <utility>
+
+#include "coll/comm/communicator.hpp"
+#include "coll/transport/shared_part.hpp"
+
+namespace coll {
+
+/// Owns zeroed elements in memory that the other ranks of a node map too. Each rank has its own elements.
+///
+/// Where all ranks pass the same stretch of the same shared buffer to a blocking collective on its communicator, the
+/// call works in place, with no copy through coll's slots. In every other use it is an ordinary buffer. It can be
+/// moved but not copied, and may outlive the communicator and MPI. Dropping it waits for no other rank.
+template <storable_element T>
+class shared_buffer {
+ public:
+  using value_type = T;  ///< The elements.
+
+  /// No elements.
+  shared_buffer() = default;
+
+  /// Collective. Ranks agree on the element type; `size` may differ between them.
+  /// @throws argument_error on all ranks if a size is negative or overflows; mismatch_error
+  template <integer Size>
+  shared_buffer(const communicator& comm, Size size, std::source_location where = std::source_location::current())
+      : shared_(*detail::state_of(comm), {"shared_buffer", where},
+                [&](detail::signature& terms) {
+                  terms.element = &detail::element_type_of<T>;
+                  return checked_bytes(size, {"shared_buffer", where});
+                }),
+        ordinary_(is_shared() ? 0 : static_cast<std::size_t>(size)),
+        size_(static_cast<std::size_t>(size)) {}
+
+  /// Leaves `other` without elements.
+  shared_buffer(shared_buffer&& other) noexcept { swap(other); }
+  /// Leaves `other` without elements.
+  shared_buffer& operator=(shared_buffer&& other) noexcept {
+    shared_buffer{std::move(other)}.swap(*this);
+    return *this;
+  }
+  ~shared_buffer() = default;
+
+  /// The same on all ranks. The memory is ordinary across nodes, at one rank, with the same-node path off, with a
+  /// timeout, and when shared memory is short.
+  [[nodiscard]] bool is_shared() const { return shared_.data() != nullptr; }
+
+  /// The first element.
+  [[nodiscard]] T* data() { return const_cast<T*>(std::as_const(*this).data()); }
+  /// The same, to read.
+  [[nodiscard]] const T* data() const {
+    return is_shared() ? reinterpret_cast<const T*>(shared_.data()) : ordinary_.data();
+  }
+  [[nodiscard]] std::size_t size() const { return size_; }  ///< The number of elements.
+  [[nodiscard]] bool empty() const { return size_ == 0; }   ///< Whether there are none.
+
+  [[nodiscard]] T* begin() { return data(); }                    ///< The first element.
+  [[nodiscard]] const T* begin() const { return data(); }        ///< The same, to read.
+  [[nodiscard]] T* end() { return data() + size_; }              ///< Past the last element.
+  [[nodiscard]] const T* end() const { return data() + size_; }  ///< The same, to read.
+
+  /// The element at a position, which is not checked.
+  template <integer Index>
+  T& operator[](Index position) {
+    return data()[position];
+  }
+  /// The same, to read.
+  template <integer Index>
+  const T& operator[](Index position) const {
+    return data()[position];
+  }
+
+ private:
+  static std::size_t checked_bytes(detail::any_integer size, const detail::call_site& site) {
+    if (size.negative()) site.fail({"the size is ", size, ", which is negative"});
+    return detail::checked_size(std::array<std::size_t, 1>{size.magnitude()}, sizeof(T), site) * sizeof(T);
+  }
+
+  void swap(shared_buffer& other) noexcept {
+    std::swap(shared_, other.shared_);
+    std::swap(ordinary_, other.ordinary_);
+    std::swap(size_, other.size_);
+  }
+
+  detail::shared_part shared_;
+  detail::host_array<T> ordinary_;
+  std::size_t size_ = 0;
+};
+
+}  // namespace coll
