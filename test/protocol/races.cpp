@@ -1,0 +1,164 @@
+// Seeded runs of the shared-memory protocols against serial results, for ThreadSanitizer to watch.
+#define DOCTEST_CONFIG_IMPLEMENT_WITH_MAIN
+#include <doctest/doctest.h>
+
+#include <random>
+#include <span>
+
+#include "protocol/thread_team.hpp"
+
+namespace {
+
+using namespace testing;
+using word = std::uint64_t;
+using words = std::span<word>;
+
+/// Its upper half is odd, so that no product of such halves becomes 0.
+word value(std::size_t call, std::size_t rank, std::size_t i) {
+  return inner::mix(inner::mix(call + 1, rank), i) | word{1} << 32U;
+}
+
+/// Composes x -> ax + b, with a and b in the halves of a word. That is associative but does not commute.
+word compose(word f, word g) {
+  const auto low = [](word x) { return x & 0xffffffffU; };
+  return low((f >> 32U) * (g >> 32U)) << 32U | low(low(f) * (g >> 32U) + low(g));
+}
+
+word fold_of_first(std::size_t count, std::size_t call, std::size_t i) {
+  word total = value(call, 0, i);
+  for (std::size_t rank = 1; rank != count; ++rank) total = compose(total, value(call, rank, i));
+  return total;
+}
+
+/// One rank's side of a run. All ranks draw the same calls.
+class caller {
+ public:
+  static constexpr std::size_t most = 400;  ///< Elements for each rank.
+  static std::size_t part_bytes(std::size_t ranks) { return 2 * most * ranks * sizeof(word); }
+
+  caller(node::team& ranks, std::byte* area)
+      : ranks_(ranks), me_(ranks.rank()), size_(ranks.size()), ordinary_(2 * most * size_), delays_(me_ + 1) {
+    in_place_.areas().add(area, part_bytes(size_), me_);
+    shared_ = reinterpret_cast<word*>(area + me_ * part_bytes(size_));
+  }
+
+  /// Returns how many elements were wrong.
+  std::size_t run(std::size_t calls) {
+    for (call_ = 0; call_ != calls; ++call_) {
+      n_ = choices_() % (choices_() % 2 == 0 ? 8 : most);
+      root_ = choices_() % size_;
+      const unsigned memory = choices_() % 3;
+      word* const first = memory == 0 || (memory == 1 && me_ != root_) ? shared_ : ordinary_.data();
+      in_ = {first, n_ * size_};
+      out_ = {first + most * size_, n_ * size_};
+      for (std::size_t i = 0; i != in_.size(); ++i) in_[i] = input(me_, i);
+      if (delays_() % 8 == 0) std::this_thread::sleep_for(std::chrono::microseconds{delays_() % 200});
+      ranks_.sign(call_);
+      make_call(choices_() % 10);
+    }
+    return wrong_;
+  }
+
+ private:
+  [[nodiscard]] word input(std::size_t rank, std::size_t i) const { return value(call_, rank, i); }
+
+  template <class Expected>
+  void expect(words actual, Expected expected) {
+    for (std::size_t i = 0; i != actual.size(); ++i) wrong_ += actual[i] != expected(i) ? 1 : 0;
+  }
+
+  void fold(inner::fold_scope scope, std::size_t root) {
+    const words data = in_.first(n_);
+    const inner::region both = inner::describe(data);
+    const node::fold_task task{both, both, op_, scope, root};
+    if (!in_place_.fold(ranks_, task)) node::fold(ranks_, task);
+    const std::size_t count = task.contributors(me_, size_);
+    expect(data, [&](std::size_t i) { return count != 0 ? fold_of_first(count, call_, i) : input(me_, i); });
+  }
+
+  void disagree() {
+    ranks_.sign(call_ + (me_ == root_ ? 1 : 0));
+    n_ = me_ == root_ ? n_ / 2 : n_;
+    try {
+      fold(inner::fold_scope::all, node::fold_task::no_root);
+      ++wrong_;
+    } catch (const inner::disagreement&) {
+      expect(in_, [&](std::size_t i) { return input(me_, i); });
+    }
+  }
+
+  void make_call(unsigned kind) {
+    const inner::region in = inner::describe(in_), out = inner::describe(out_);
+    const inner::region one_in = in.window(0, n_ * sizeof(word)), one_out = out.window(0, one_in.bytes);
+    const auto ins = inner::partition::even(in, one_in.bytes), outs = inner::partition::even(out, one_in.bytes);
+    if (kind < 3) {
+      fold(inner::fold_scope(kind), node::fold_task::no_root);
+    } else if (kind == 3) {
+      fold(inner::fold_scope::all, root_);
+    } else if (kind == 4) {
+      if (!in_place_.broadcast(ranks_, in, root_)) node::broadcast(ranks_, in, root_);
+      expect(in_, [&](std::size_t i) { return input(root_, i); });
+    } else if (kind == 5) {
+      if (!in_place_.gather(ranks_, one_in, &outs)) node::gather(ranks_, one_in, &outs, node::flow::both_ways);
+      expect(out_, [&](std::size_t i) { return input(i / n_, i % n_); });
+    } else if (kind == 6) {
+      node::scatter(ranks_, ins, one_out, root_);
+      expect(out_.first(n_), [&](std::size_t i) { return input(root_, me_ * n_ + i); });
+    } else if (kind == 7) {
+      if (!in_place_.alltoall(ranks_, ins, outs)) node::alltoall(ranks_, ins, outs);
+      expect(out_, [&](std::size_t i) { return input(i / n_, me_ * n_ + i % n_); });
+    } else if (kind == 8) {
+      if (!in_place_.reduce_scatter(ranks_, ins, one_out, op_)) node::reduce_scatter(ranks_, ins, one_out, op_);
+      expect(out_.first(n_), [&](std::size_t i) { return fold_of_first(size_, call_, me_ * n_ + i); });
+    } else {
+      disagree();
+    }
+  }
+
+  node::team& ranks_;
+  std::size_t me_, size_;
+  std::vector<word> ordinary_;
+  std::minstd_rand choices_{7}, delays_;  // NOLINT(cert-msc32-c, cert-msc51-cpp): seeded on purpose
+  node::in_place_collectives in_place_;
+  word* shared_ = nullptr;
+  word (*callable_)(word, word) = &compose;
+  inner::reducer op_ = inner::describe_reduction<word>(callable_);
+  std::size_t call_ = 0, n_ = 0, root_ = 0, wrong_ = 0;
+  words in_, out_;
+};
+
+}  // namespace
+
+TEST_CASE("collectives, through the slots and in place") {
+  for (const std::size_t size : {2, 3, 5, 9}) {
+    for (const inner::limits& bounds : {inner::limits{}, inner::limits{.slot_bytes = 512, .fan = 2}}) {
+      const node::segment area = shared_zeros(size * caller::part_bytes(size));
+      thread_team{size, bounds}.run([&](node::team& ranks) {
+        const std::size_t wrong = caller{ranks, area.data()}.run(size < 4 ? 400 : 120);
+        CHECK_MESSAGE(wrong == 0, "at ", size, " ranks with fan ", bounds.fan);
+      });
+    }
+  }
+}
+
+TEST_CASE("the pairs of plans") {
+  using pair = node::pair<std::uint64_t>;
+  const std::size_t block_bytes = pair::block_bytes(800);
+  const node::segment memory = shared_zeros(2 * block_bytes);
+  on_threads(2, [&](std::size_t side) {
+    const pair link{memory.data(), block_bytes, side};
+    std::size_t wrong = 0;
+    for (std::uint64_t run = 1; run != 3000; ++run) {
+      const std::size_t sent = (run + side) % 3 * 50;
+      const words out{reinterpret_cast<word*>(link.outbox(run, sent * sizeof(word))), sent};
+      for (std::size_t i = 0; i != sent; ++i) out[i] = value(run, side, i);
+      link.post(run, sent);
+      while (link.arrived(run) == nullptr) std::this_thread::yield();
+      const std::size_t got = *link.arrived(run);
+      const words in{reinterpret_cast<word*>(link.inbox(run, got * sizeof(word))), got};
+      wrong += got != (run + 1 - side) % 3 * 50 ? 1 : 0;
+      for (std::size_t i = 0; i != got; ++i) wrong += in[i] != value(run, 1 - side, i) ? 1 : 0;
+    }
+    CHECK(wrong == 0);
+  });
+}
