@@ -1,6 +1,7 @@
 // Elements, buffers, shapes and views.
 #include <complex>
 #include <deque>
+#include <limits>
 #include <list>
 #include <optional>
 #include <span>
@@ -64,6 +65,11 @@ struct reference_holder {
 };
 struct every_other {
   std::vector<int> storage;
+};
+struct named_alike {
+  int id;
+  [[maybe_unused]] friend void describe(const named_alike&) {}
+  [[maybe_unused]] friend void view_of(const named_alike&) {}
 };
 struct own_array {
   [[nodiscard]] int* data() { return items.data(); }
@@ -256,4 +262,24 @@ TEST_CASE("a halo knows the interior of a field") {
   auto values = generated(18, [](int i) { return i; });
   CHECK(flat(halo.interior(coll::as_view(values, 3, 3, 2))) == std::vector{12, 13, 14, 15});
   CHECK_FAILS(argument_error, "shape 3 x 6, but", (void)halo.interior(coll::as_view(values, 3, 6)));
+}
+
+TEST_CASE("an element's own functions may have the names of coll's") {
+  const named_alike mine{7};
+  CHECK(coll::allgather(testing::world(), mine).at(0).id == 7);
+}
+
+TEST_CASE("the identity of exscan must fit the elements") {
+  const auto first_of = []<class T>(T element, auto identity) {
+    coll::exscan(testing::world(), element, +identity, coll::op::max);
+    return element;
+  };
+  using limits = std::numeric_limits<double>;
+  CHECK(first_of(std::uint8_t{}, 255) == 255);
+  CHECK(first_of(0.0F, 0.1) == 0.1F);
+  CHECK(first_of(0.0F, -limits::infinity()) == -limits::infinity());
+  CHECK_FAILS(argument_error, "identity does not fit the element type, uint8_t", first_of(std::uint8_t{}, 256));
+  CHECK_FAILS(argument_error, "identity does not fit", first_of(0U, -1));
+  CHECK_FAILS(argument_error, "identity does not fit", first_of(0, 1U << 31U));
+  CHECK_FAILS(argument_error, "identity does not fit", first_of(0.0F, limits::lowest()));
 }

@@ -108,6 +108,17 @@ GIVES((coll::each(lvalue<std::vector<floats>>())), coll::buffer_list<float>);
 GIVES((coll::each(v, t)), coll::buffer_list<float>);
 GIVES((lvalue<coll::buffer_list<float>>().add(v), lvalue<coll::buffer_list<float>>().reserve(2)), void);
 
+using shared = coll::shared_buffer<float>;
+extern shared weights;
+IS(shared::value_type, float);
+static_assert(std::movable<shared> && !std::copyable<shared> && std::default_initializable<shared>);
+static_assert(coll::in_place_buffer<shared&> && !coll::in_place_buffer<shared>);
+GIVES((shared{comm, 3U}[0]), float&);
+GIVES((std::tuple{weights.data(), weights.begin(), weights.end(), weights.size(), weights.empty(),
+                  weights.is_shared()}),
+      std::tuple<float*, float*, float*, size_t, bool, bool>);
+GIVES((coll::iallreduce(comm, temporary<shared>())), coll::request<shared>);
+
 // Shapes, views and tensors
 
 using wide = coll::shape<4, coll::dyn>;

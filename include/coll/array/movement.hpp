@@ -69,7 +69,7 @@ inline array_state copied(const array_state& source, const array_kind& kind) {
   for (std::size_t pass = 0; pass != order.passes(); ++pass) {
     const region from = order.of(source.local, pass);
     const region to = order.of(result.local, pass);
-    if (from.indirect == nullptr || !from.indirect->copy_within(from, to, 0, from.bytes)) copy(from, to, 0, from.bytes);
+    copy_nearby(from, to, 0, from.bytes);
   }
   settle_all();
   return result;

@@ -28,14 +28,6 @@ inline void require_reachable(const communicator& comm, const region& buffer, co
   if (state_of(comm)->chosen().full_checks) require_on_host_as_claimed(buffer, site);
 }
 
-/// Leaves no copy to or from a device in flight, should a user's callable throw.
-struct settle_on_exit {
-  settle_on_exit() = default;
-  settle_on_exit(const settle_on_exit&) = delete;
-  settle_on_exit& operator=(const settle_on_exit&) = delete;
-  ~settle_on_exit() { settle_all_quietly(); }
-};
-
 /// A region without gaps under another shape, or the first elements of it.
 inline region with_extents(const region& dense, const extent_list& extents) {
   region result = describe_dense(dense.address(), *dense.element, extents);

@@ -1,7 +1,6 @@
 // Copies elements within one rank, between any layouts and memory spaces.
 #pragma once
 
-#include "coll/data/dispatch.hpp"
 #include "coll/data/overlap.hpp"
 #include "coll/transport/copy.hpp"
 
@@ -14,9 +13,7 @@ inline void copy_elements(const region& from, const region& to, const call_site&
   require_same_or_apart(from, to, site);
   if (from.bytes != to.bytes || (from.extents.ndim == to.extents.ndim && from.extents != to.extents))
     site.fail({"the input has shape ", shape_text(from.extents), ", but the output ", shape_text(to.extents)});
-  if (from.indirect == nullptr ||
-      !dispatch(&indirect_memory::copy_within, *from.indirect, from, to, std::size_t{0}, from.bytes))
-    copy(from, to, 0, from.bytes);
+  copy_nearby(from, to, 0, from.bytes);
   settle_all();
 }
 

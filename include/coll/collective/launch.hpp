@@ -50,9 +50,8 @@ region make_result(void* address, const extent_list& extents) {
     return make_result<decltype(result.data)>(&result.data, extents);
   } else if constexpr (is_tensor<Result>) {
     using result_shape = typename Result::shape_type;
-    std::array<std::size_t, result_shape::ndim> lengths{extents.product(0, extents.ndim)};
-    for (std::size_t axis = 0; result_shape::ndim > 1 && axis != lengths.size(); ++axis) lengths[axis] = extents[axis];
-    result = Result{result_shape{lengths}};
+    const extent_list flat{1, {extents.product(0, extents.ndim)}};
+    result = Result{to_shape<result_shape>(result_shape::ndim == 1 ? flat : extents)};
     return detail::describe(result);
   } else {
     result.resize(extents.product(0, extents.ndim));

@@ -19,6 +19,25 @@ namespace detail {
 template <class Identity, class Data>
 concept looks_like_output = ndim_of<Data> == 0 && std::is_lvalue_reference_v<Identity> && output_for<Identity, Data>;
 
+/// An integer must keep its value. Any other number may be rounded, but not to infinity.
+template <class T, class Given>
+bool keeps_value(const T& converted, Given given) {
+  if constexpr (std::is_integral_v<T>)
+    return static_cast<Given>(converted) == given && (converted > T{}) == (given > Given{});
+  else if constexpr (complex_number<T>) return detail::keeps_value(converted.real(), given);
+  else if constexpr (half_float<T>) return detail::keeps_value(static_cast<float>(converted), given);
+  else if constexpr (std::is_floating_point_v<T>)
+    return __builtin_isinf(converted) == 0 || __builtin_isinf(static_cast<long double>(given)) != 0;
+  else return true;
+}
+
+template <class T, class Given, class Op>
+with_identity<T, Op> starting_from(const Given& identity, Op op) {
+  with_identity<T, Op> result{static_cast<T>(identity), std::move(op)};
+  if constexpr (!std::same_as<T, Given>) result.fits = detail::keeps_value(result.identity, identity);
+  return result;
+}
+
 }  // namespace detail
 
 /// Replaces `data` on rank r by the reduction of the data of ranks 0 to r.
@@ -63,23 +82,21 @@ void iscan(detail::last_resort, Arguments&&...) = delete;  // (comm, [in,] writa
 /// Replaces `data` on rank r by the reduction of the data of ranks 0 to r - 1, and on rank 0 by `identity`.
 /// Ranks agree on the element type, the length and the reduction. After a single element, the identity cannot be a
 /// writable variable of the same type, which would read as an output.
-/// @throws argument_error, mismatch_error
+/// @throws argument_error, also for an identity that does not fit the element type; mismatch_error
 template <in_place_buffer Data, identity_for<Data> Identity, reduction_for<Data> Op = op::sum_t>
   requires(!detail::looks_like_output<Identity, Data>)
 void exscan(const communicator& comm, Data&& data, Identity&& identity, Op op = {},
             std::source_location where = std::source_location::current()) {
-  detail::run<detail::exscan_call>(
-      comm, {{"exscan", where}}, data, detail::in_place{},
-      detail::with_identity<element_of<Data>, Op>{static_cast<element_of<Data>>(identity), std::move(op)});
+  detail::run<detail::exscan_call>(comm, {{"exscan", where}}, data, detail::in_place{},
+                                   detail::starting_from<element_of<Data>>(identity, std::move(op)));
 }
 
 /// The same, into `out`.
 template <buffer In, output_for<In> Out, identity_for<In> Identity, reduction_for<In> Op = op::sum_t>
 void exscan(const communicator& comm, In&& in, Out&& out, Identity identity, Op op = {},
             std::source_location where = std::source_location::current()) {
-  detail::run<detail::exscan_call>(
-      comm, {{"exscan", where}}, in, out,
-      detail::with_identity<element_of<In>, Op>{static_cast<element_of<In>>(identity), std::move(op)});
+  detail::run<detail::exscan_call>(comm, {{"exscan", where}}, in, out,
+                                   detail::starting_from<element_of<In>>(identity, std::move(op)));
 }
 
 /// Starts `exscan` in place. The request owns a temporary, and hands it back.
@@ -87,18 +104,16 @@ template <writable_buffer Data, identity_for<Data> Identity, reduction_for<Data>
   requires(!detail::looks_like_output<Identity, Data>)
 request_for<Data> iexscan(const communicator& comm, Data&& data, Identity&& identity, Op op = {},
                           std::source_location where = std::source_location::current()) {
-  return detail::start<detail::exscan_call>(
-      comm, {{"iexscan", where}}, std::forward<Data>(data), detail::in_place{},
-      detail::with_identity<element_of<Data>, Op>{static_cast<element_of<Data>>(identity), std::move(op)});
+  return detail::start<detail::exscan_call>(comm, {{"iexscan", where}}, std::forward<Data>(data), detail::in_place{},
+                                            detail::starting_from<element_of<Data>>(identity, std::move(op)));
 }
 
 /// Starts `exscan` into `out`.
 template <buffer In, request_output_for<In> Out, identity_for<In> Identity, reduction_for<In> Op = op::sum_t>
 request_for<Out> iexscan(const communicator& comm, In&& in, Out&& out, Identity identity, Op op = {},
                          std::source_location where = std::source_location::current()) {
-  return detail::start<detail::exscan_call>(
-      comm, {{"iexscan", where}}, std::forward<In>(in), std::forward<Out>(out),
-      detail::with_identity<element_of<In>, Op>{static_cast<element_of<In>>(identity), std::move(op)});
+  return detail::start<detail::exscan_call>(comm, {{"iexscan", where}}, std::forward<In>(in), std::forward<Out>(out),
+                                            detail::starting_from<element_of<In>>(identity, std::move(op)));
 }
 
 /// @cond

@@ -77,5 +77,14 @@ struct call_site {
   }
 };
 
+/// Call it in a handler. A device's errors arise where the call is not known, so they get its name and place here.
+[[noreturn, gnu::cold]] inline void rethrow_at(const call_site& site) {
+  try {
+    throw;
+  } catch (const device_error& cause) {
+    site.fail<device_error>({cause.what()});
+  }
+}
+
 }  // namespace detail
 }  // namespace coll

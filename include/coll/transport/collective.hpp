@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "coll/data/dispatch.hpp"
 #include "coll/transport/channel.hpp"
 #include "coll/transport/signature.hpp"
 
@@ -26,9 +27,9 @@ class collective {
   void begin(const context& comm, bool on_node) {
     agrees_first_ = comm.chosen().full_checks;
     is_checked_ = on_node || agrees_first_;
-    surveys_ = needs_survey();
+    surveys_ = dispatch(&collective::needs_survey, *this);
     try {
-      prepare(comm);
+      dispatch(&collective::prepare, *this, comm);
     } catch (const error& cause) {
       if (!is_checked_ && !surveys_) throw;
       complain(cause);
@@ -56,7 +57,7 @@ class collective {
 
   void finish() {
     if (stage_ == stage::reporting) throw_verdict();
-    conclude();
+    dispatch(&collective::conclude, *this);
   }
 
   /// After an error that leaves an agreement running, into whose table a late rank's message may still arrive.
@@ -158,26 +159,26 @@ class collective {
   }
 
   bool advance(const channel& via) {
-    if (stage_ == stage::transferring) return poll(via);
+    if (stage_ == stage::transferring) return dispatch(&collective::poll, *this, via);
     if (stage_ == stage::disagreed) throw disagreement{};
     if (via.team != nullptr) via.team->sign(digest_);
     if (stage_ == stage::fresh && agrees_first_) return agree(via, stage::agreeing);
-    if (stage_ == stage::surveying) merge_heads();
+    if (stage_ == stage::surveying) dispatch(&collective::merge_heads, *this);
     if (stage_ != stage::fresh && (words_[0] & words_[1]) != 0) throw disagreement{};
     if (stage_ == stage::surveying) {
       stage_ = stage::judging;
-      const bool confirms = review(via.comm);
+      const bool confirms = dispatch(&collective::review, *this, via.comm);
       stage_ = stage::surveying;
       if (confirms) return agree(via, stage::confirming);
     } else if (surveys_ && stage_ != stage::confirming) {
       stage_ = stage::surveying;
-      survey(via);
+      dispatch(&collective::survey, *this, via);
       return false;
     }
     if (has_complaint()) via.team->meet(node::notice::disagrees);
     stage_ = stage::transferring;
-    transfer(via);
-    return poll(via);
+    dispatch(&collective::transfer, *this, via);
+    return dispatch(&collective::poll, *this, via);
   }
 
   [[gnu::noinline]] bool agree(const channel& via, stage next) {

@@ -4,8 +4,8 @@
 #include <array>
 #include <cstring>
 
-#include "coll/data/region.hpp"
 #include "coll/transport/byte_copy.hpp"
+#include "coll/transport/indirect_memory.hpp"
 
 namespace coll::detail {
 
@@ -106,14 +106,14 @@ void for_each_row(const region& buffer, std::size_t offset, std::size_t bytes, V
 
 inline void read(const region& from, std::size_t offset, std::size_t bytes, std::byte* to) {
   if (bytes == 0) return;
-  if (from.indirect != nullptr) from.indirect->read(from, offset, bytes, to);
+  if (from.indirect != nullptr) dispatch(&indirect_memory::read, *from.indirect, from, offset, bytes, to);
   else if (!from.dense) copy_strided(from, offset, bytes, to, true);
   else if (from.address(offset) != to) copy_bytes(to, from.address(offset), bytes);
 }
 
 inline void write(const region& to, std::size_t offset, std::size_t bytes, const std::byte* from) {
   if (bytes == 0) return;
-  if (to.indirect != nullptr) to.indirect->write(to, offset, bytes, from);
+  if (to.indirect != nullptr) dispatch(&indirect_memory::write, *to.indirect, to, offset, bytes, from);
   else if (!to.dense) copy_strided(to, offset, bytes, const_cast<std::byte*>(from), false);
   else if (to.address(offset) != from) copy_bytes(to.address(offset), from, bytes);
 }
@@ -132,6 +132,12 @@ inline void copy(const region& from, const region& to, std::size_t offset, std::
       write(to, offset + done, smaller(sizeof bounce, bytes - done), bounce);
     }
   }
+}
+
+/// The same, without a visit to the host where a device holds both. It ends with `settle`.
+inline void copy_nearby(const region& from, const region& to, std::size_t offset, std::size_t bytes) {
+  if (from.indirect == nullptr || !dispatch(&indirect_memory::copy_within, *from.indirect, from, to, offset, bytes))
+    copy(from, to, offset, bytes);
 }
 
 /// Sets every element of `to` to the one at `value`.

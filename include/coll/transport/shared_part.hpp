@@ -39,6 +39,8 @@ class shared_part {
   [[nodiscard]] std::byte* data() const { return data_; }
 
  private:
+  /// A template, so that only programs that make shared buffers compile their collectives.
+  template <class Collectives = node::in_place_collectives>
   void map(const channel& via, std::size_t bytes) {
     std::vector<std::uint64_t> sizes(via.size());
     const region all_sizes = describe_bytes(sizes.data(), sizes.size() * sizeof(std::uint64_t));
@@ -64,7 +66,7 @@ class shared_part {
     if ((via.team->meet(is_reserved ? 0 : node::notice::failed) & node::notice::failed) != 0) return;
     area.seal();
 
-    if (via.comm.shortcut == nullptr) via.comm.shortcut = std::make_shared<node::in_place_collectives>();
+    if (via.comm.shortcut == nullptr) via.comm.shortcut = std::make_shared<Collectives>();
     collectives_ = std::static_pointer_cast<node::in_place_collectives>(via.comm.shortcut);
     collectives_->areas().add(area.data(), stride, via.rank());
     data_ = area.data() + stride * via.rank();

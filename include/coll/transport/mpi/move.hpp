@@ -36,7 +36,7 @@ void exchange_pairwise(batch& calls, Outgoing outgoing, Incoming incoming, bool 
   }
   const region own = outgoing(me);
   const region home = incoming(me);
-  if (own.indirect == nullptr || !own.indirect->copy_within(own, home, 0, own.bytes)) copy(own, home, 0, own.bytes);
+  copy_nearby(own, home, 0, own.bytes);
   calls.end_copy();
 }
 

@@ -91,7 +91,7 @@ class folding {
   /// Whether MPI may reduce a stretch of `out` on its device. If so, that of `in` has been put there.
   [[nodiscard]] bool load_on_device(const region& in, const region& out, std::size_t offset, std::size_t bytes) const {
     if (!reduces_by_itself(type_, calls_.ranks()) || !calls_.lends_device(out, bytes)) return false;
-    if (!out.indirect->copy_within(in, out, offset, bytes)) copy(in, out, offset, bytes);
+    copy_nearby(in, out, offset, bytes);
     settle(out);
     return true;
   }
