@@ -170,10 +170,24 @@ inline void race_barrier(const session& at) {
              has_held_all);
 }
 
+/// Making and dropping one.
+inline void race_communicator(const session& at) {
+  int ranks = 0;
+  const auto by_mpi = [&] {
+    MPI_Comm copy = MPI_COMM_NULL;
+    MPI_Comm_dup(at.mpi, &copy);
+    MPI_Comm_size(copy, &ranks);
+    MPI_Comm_free(&copy);
+  };
+  at.contest(
+      "", 0, {{"coll", [&] { ranks = coll::communicator{at.mpi}.size(); }}, {"MPI", by_mpi}}, [&] { ranks = 0; },
+      [&](const contestant&) { return ranks == at.ranks; });
+}
+
 inline group collectives() {
   group all{"collectives",
             "Floats, summed where they are reduced. A size is one rank's part.",
-            {{"barrier", {0}, race_barrier}}};
+            {{"barrier", {0}, race_barrier}, {"communicator", {0}, race_communicator}}};
   for (const auto& calls : {reducing_collectives(), moving_collectives(), ragged_collectives()})
     for (const operation& call : operations_of(calls)) all.operations.push_back(call);
   return all;
