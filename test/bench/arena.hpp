@@ -40,6 +40,14 @@ class arena {
   arena(const arena&) = delete;
   ~arena() { MPI_Type_free(&block); }
 
+  /// Collective. Moves `in` and `out` to shared buffers, and returns whether those did get shared memory.
+  bool share() {
+    in_ = std::vector<float>{}, out_ = std::vector<float>{};
+    shared_in_ = {comm, in.size()}, shared_out_ = {comm, out.size()};
+    in = shared_in_, out = shared_out_;
+    return shared_in_.is_shared();
+  }
+
   /// Small whole numbers, so that sums are exact in any order.
   static float value(int rank, std::size_t i) { return float(i % 1009 + 3 * rank); }
   static float sum(int ranks, std::size_t i) { return float(i % 1009 * ranks + 3 * ranks * (ranks - 1) / 2); }
@@ -80,6 +88,7 @@ class arena {
   }
 
   std::vector<float> in_, out_, packed_;
+  coll::shared_buffer<float> shared_in_, shared_out_;
   int next_root_ = 0;
 };
 
@@ -112,27 +121,38 @@ struct collective {
   std::vector<way> ways;  ///< coll's comes first.
 };
 
-inline void race_collective(const session& at, const collective& call) {
-  const auto parts = [&](length kind) { return kind == length::all_parts || kind == length::all_ragged_parts; };
-  if (!at.fits(3.0 * double(at.bytes) * (parts(call.in) || parts(call.out) ? at.ranks : 1))) return;
-  arena a{at, call.in, call.out};
+/// Where coll's operands are. The baselines always work in ordinary memory.
+enum class operands { ordinary, shared };
+
+inline void race_collective(const session& at, const collective& call, operands where) {
+  const auto is_wide = [&](length kind) { return kind == length::all_parts || kind == length::all_ragged_parts; };
+  const double longest = double(at.bytes) * (is_wide(call.in) || is_wide(call.out) ? at.ranks : 1);
+  if (!at.fits((where == operands::shared ? 5 : 3) * longest)) return;
+  arena theirs{at, call.in, call.out};
+  std::optional<arena> shared;
+  const bool fell_back = where == operands::shared && !shared.emplace(at, call.in, call.out).share();
+  arena& ours = shared ? *shared : theirs;
   std::vector<contestant> field;
   field.reserve(call.ways.size());
-  for (const way& each : call.ways) field.push_back({each.name, [&a, run = each.run] { run(a); }});
-  at.contest(
-      "", a.n * sizeof(float), field, [&] { a.refill(); },
-      [&](const contestant&) {
-        return matches(call.out == length::none ? a.in : a.out, [&](std::size_t i) { return call.expected(a, i); });
-      });
+  for (const way& each : call.ways)
+    field.push_back({each.name, [&a = field.empty() ? ours : theirs, run = each.run] { run(a); }});
+  const auto refill = [&] {
+    theirs.refill();
+    if (shared) shared->refill();
+  };
+  at.contest(fell_back ? "not shared" : "", ours.n * sizeof(float), field, refill, [&](const contestant& runner) {
+    const arena& a = runner.name == "coll" ? ours : theirs;
+    return matches(call.out == length::none ? a.in : a.out, [&](std::size_t i) { return call.expected(a, i); });
+  });
 }
 
-inline std::vector<operation> operations_of(const std::vector<collective>& calls) {
+inline std::vector<operation> operations_of(const std::vector<collective>& calls, operands where = operands::ordinary) {
   std::vector<operation> all;
   all.reserve(calls.size());
   for (const collective& call : calls)
-    all.push_back({call.name, {8, kib, 16 * kib, 256 * kib, 4 * mib, 64 * mib}, [call](const session& at) {
-                     race_collective(at, call);
-                   }});
+    all.push_back({std::string{call.name} + (where == operands::shared ? "_shared" : ""),
+                   {8, kib, 16 * kib, 256 * kib, 4 * mib, 64 * mib},
+                   [call, where](const session& at) { race_collective(at, call, where); }});
   return all;
 }
 

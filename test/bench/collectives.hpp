@@ -193,4 +193,11 @@ inline group collectives() {
   return all;
 }
 
+inline group shared() {
+  group all{"shared", "The same with coll's operands in a shared_buffer, and the baselines' in ordinary memory.", {}};
+  for (const auto& calls : {reducing_collectives(), moving_collectives()})
+    for (const operation& call : operations_of(calls, operands::shared)) all.operations.push_back(call);
+  return all;
+}
+
 }  // namespace bench
