@@ -85,6 +85,15 @@ TEST_CASE("split orders by key and passes the settings on") {
   CHECK_FAILS(argument_error, "key 1099511627776", (void)world().split(0, 1LL << 40));
 }
 
+TEST_CASE("split_by_node joins the ranks of each node") {
+  const int r = world().rank(), p = world().size();
+  const auto node = fresh({.ranks_per_node = 2}).split_by_node();
+  CHECK(node.rank() == r % 2);
+  CHECK(node.size() == std::min(2, p - r / 2 * 2));
+  CHECK(coll::allreduce_value(node, r, coll::op::min) == r / 2 * 2);
+  CHECK(coll::environment{}.self().size() == 1);
+}
+
 TEST_CASE("the variables take any letter case and spaces, and options override them") {
   CHECK(settings_under("COLL_CHECKS", " FuLL\t").checks == coll::checks::full);
   CHECK(settings_under("COLL_CHECKS", "full", {.checks = coll::checks::standard}).checks == coll::checks::standard);
@@ -109,6 +118,8 @@ TEST_CASE("a bad setting on one rank fails on all, and different ones agree on t
       fresh(is_last ? coll::communicator_options{coll::checks::full, coll::transport::mpi, 99s} : one_node);
   CHECK(std::tuple{mixed.options().checks, mixed.uses_shared_memory(), mixed.options().timeout} ==
         std::tuple{coll::checks::full, false, 99s});
+  CHECK(settings_under("COLL_TIMEOUT", is_last ? "80" : "90").timeout == 80s);
+  CHECK(settings_under("COLL_RANKS_PER_NODE", is_last ? "2" : "5").ranks_per_node == 2);
 }
 
 TEST_CASE("the same-node path is on when all ranks share a node, in at most 1 MiB a rank") {

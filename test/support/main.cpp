@@ -13,7 +13,7 @@
 
 extern "C" const char* __lsan_default_suppressions() {
   return "leak:libopen-pal\nleak:libopen-rte\nleak:libpmix\nleak:libhwloc\nleak:libevent\nleak:libmpi\nleak:mca_\n"
-         "leak:vasprintf\n";  // Open MPI's too, in stacks that end before they reach it.
+         "leak:vasprintf\nleak:strdup\n";  // Open MPI's too, in stacks that end before they reach it.
 }
 extern "C" const char* __lsan_default_options() { return "print_suppressions=0"; }
 #endif
@@ -38,6 +38,17 @@ void operator delete(void* block) noexcept {
 void operator delete(void* block, std::size_t) noexcept { operator delete(block); }
 void operator delete[](void* block) noexcept { operator delete(block); }
 void operator delete[](void* block, std::size_t) noexcept { operator delete(block); }
+
+// AddressSanitizer's own would end the process where a case expects bad_alloc.
+void* operator new(std::size_t bytes, std::align_val_t alignment) {
+  void* block = nullptr;
+  if (posix_memalign(&block, std::max(std::size_t(alignment), sizeof block), bytes) != 0) throw std::bad_alloc{};
+  ++testing::allocations;
+  ++testing::live_blocks;
+  return block;
+}
+void operator delete(void* block, std::align_val_t) noexcept { operator delete(block); }
+void operator delete(void* block, std::size_t, std::align_val_t) noexcept { operator delete(block); }
 
 namespace {
 

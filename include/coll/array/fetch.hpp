@@ -9,10 +9,10 @@ namespace coll::detail {
 
 template <class Tensor>
 result_maker maker_of(Tensor& result) {
-  return {
-      &result, [](void* address, const extent_list& extents) {
-        return detail::describe(*static_cast<Tensor*>(address) = Tensor{shape_with<Tensor::shape_type::ndim>(extents)});
-      }};
+  return {&result, [](void* address, const extent_list& extents) {
+            return detail::describe(*static_cast<Tensor*>(address) =
+                                        Tensor{to_shape<typename Tensor::shape_type>(extents)});
+          }};
 }
 
 /// Where a call leaves its result: in a tensor that it makes, or in the caller's buffer.
@@ -83,9 +83,9 @@ inline void fetch_selected(const array_state& source, choice_list choices, const
   communicate(source.comm, site, check, [&](const channel& via) {
     const std::vector<selection> requests = pooled(via, wanted);
     exchange_parts(via, [&](std::size_t peer) {
-      array_traffic traffic{selected_locally(source, requests[peer]), out};
-      keep(traffic.incoming, layout.axis, positions_on(layout, peer, wanted.runs[layout.axis]));
-      return traffic;
+      traffic both{selected_locally(source, requests[peer]), out};
+      keep(both.incoming, layout.axis, positions_on(layout, peer, wanted.runs[layout.axis]));
+      return both;
     });
   });
 }

@@ -15,7 +15,8 @@ struct reduction_type {
   op_kind kind = op_kind::custom;
   hashed_name name{};
   bool commutative = false;
-  bool rounds = false;  ///< Whether the result depends on the order of the operands.
+  bool rounds = false;    ///< Whether the result depends on the order of the operands.
+  bool is_users = false;  ///< Whether it runs the program's own code, which may throw.
   /// Set where MPI's predefined operation gives the right value in every MPI.
   MPI_Datatype (*native_datatype)(std::source_location) = nullptr;
 
@@ -33,6 +34,21 @@ struct reducer {
   void fold(std::byte* out, const std::byte* const* inputs, std::size_t input_count, std::size_t bytes,
             std::size_t divisor = 1, std::byte* copy = nullptr) const {
     type->fold({out, inputs, input_count, exact_quotient(bytes, type->unit), divisor, callable, copy});
+  }
+
+  // A fold in several stages carries half precision as floats. `bytes` are those of the user's elements.
+
+  [[nodiscard]] reducer carried() const { return {type->wide != nullptr ? type->wide : type, callable}; }
+  [[nodiscard]] std::size_t growth() const { return type->wide != nullptr ? 2 : 1; }
+
+  void load(std::byte* carried, const std::byte* in, std::size_t bytes) const {
+    if (type->wide != nullptr) type->widen({carried, &in, 1, bytes / type->unit});
+    else if (carried != in) std::memcpy(carried, in, bytes);
+  }
+
+  /// Turns the carried fold of `contributors` operands into the result.
+  void finish(std::byte* out, const std::byte* carried, std::size_t bytes, std::size_t contributors) const {
+    (type->wide != nullptr ? type->narrow : type->fold)({out, &carried, 1, bytes / type->unit, contributors, callable});
   }
 };
 
@@ -78,7 +94,8 @@ constexpr reduction_type built_in_reduction() {
                       .kind = Kind,
                       .name = op_names[static_cast<std::size_t>(Kind)],
                       .commutative = is_built_in_for<Kind, T>(),
-                      .rounds = !std::is_integral_v<T>};
+                      .rounds = !std::is_integral_v<T>,
+                      .is_users = !is_built_in_for<Kind, T>()};
   if constexpr (mpi_is_right_for<Kind, T>()) type.native_datatype = &mpi_datatype<T>;
   if constexpr (half_float<T>) {
     using format = std::conditional_t<is_bfloat16<T>, bfloat16_format, binary16_format>;
@@ -110,7 +127,8 @@ inline constexpr reduction_type custom_reduction_type{
     .unit = sizeof(T),
     .name = is_commutative<Op, T>::value ? hashed_name{"a commutative callable"} : op_names.back(),
     .commutative = is_commutative<Op, T>::value,
-    .rounds = !std::is_integral_v<T>};
+    .rounds = !std::is_integral_v<T>,
+    .is_users = true};
 
 /// `op` must outlive the result.
 template <class T, class Op>
@@ -126,12 +144,13 @@ template <class T, class Op>
 struct with_identity {
   T identity;
   Op op;
+  bool fits = true;  ///< Whether `identity` has the value that the user gave.
 };
 
 template <class T, class Op>
 reducer describe_reduction(with_identity<T, Op>& both) {
-  reducer result = describe_reduction<T>(both.op);
-  result.identity = &both.identity;
+  reducer result = detail::describe_reduction<T>(both.op);
+  result.identity = both.fits ? &both.identity : nullptr;
   return result;
 }
 

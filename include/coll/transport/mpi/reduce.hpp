@@ -17,20 +17,29 @@ inline MPI_Op predefined_op(op_kind kind) {
   return MPI_SUM;
 }
 
-/// A reduction as MPI is to run it. Half precision goes in and comes out as floats. Sizes are those of the user's data.
+inline bool may_commute(const reduction_type& type, [[maybe_unused]] const group& ranks) {
+#ifdef MPICH
+  // On one machine MPICH 5 regroups a commutative reduction after a few calls, which changes the bits.
+  if (type.rounds && ranks.on_one_machine && ranks.size > 2) return false;
+#endif
+  return type.commutative;
+}
+
+/// Whether a predefined operation gives the result, with no kernel of coll's taking part.
+inline bool reduces_by_itself(const reduction_type& type, const group& ranks) {
+  return type.native_datatype != nullptr && type.kind != op_kind::mean && may_commute(type, ranks);
+}
+
+/// A reduction as MPI is to run it. Half precision goes in and comes out as floats, and the operands of a user's
+/// callable in frames. Sizes are those of the user's data.
 class folding {
  public:
-  folding(batch& calls, const reducer& op) : calls_(calls), type_(*op.type), growth_(type_.wide != nullptr ? 2 : 1) {
-    const reducer carried{type_.wide != nullptr ? type_.wide : &type_, op.callable};
-    bool commutative = type_.commutative;
-#ifdef MPICH
-    // On one machine MPICH 5 regroups a commutative reduction after a few calls, which changes the bits.
-    if (type_.rounds && calls.ranks().on_one_machine && calls.ranks().size > 2) commutative = false;
-#endif
+  folding(batch& calls, const reducer& op) : calls_(calls), type_(*op.type), growth_(op.growth()) {
+    const reducer carried = op.carried();
+    const bool commutative = may_commute(type_, calls.ranks());
     if (commutative && carried.type->native_datatype != nullptr) {
       datatype = carried.type->native_datatype(calls.site().where);
       operation = predefined_op(type_.kind);
-      needs_host_ = growth_ != 1 || type_.kind == op_kind::mean;
     } else {
       datatype = calls.carry(carried);
       operation = op_carriers::instance().operation(commutative);
@@ -40,19 +49,26 @@ class folding {
   [[nodiscard]] std::size_t chunk_bytes() const {
     return larger(round_down(calls_.chunk_bytes() / growth_, type_.unit), type_.unit);
   }
-  [[nodiscard]] int count(std::size_t bytes) const { return static_cast<int>(bytes / type_.unit); }
-  [[nodiscard]] std::size_t carried_bytes(std::size_t bytes) const { return bytes * growth_; }
+  [[nodiscard]] int count(std::size_t bytes) const {
+    return static_cast<int>(type_.is_users ? framing{type_}.count(bytes) : bytes / type_.unit);
+  }
+  [[nodiscard]] std::size_t carried_bytes(std::size_t bytes) const {
+    return type_.is_users ? framing{type_}.count(bytes) * framing{type_}.frame_bytes() : bytes * growth_;
+  }
+  /// Whether MPI works on another form of the data.
+  [[nodiscard]] bool converts() const { return growth_ != 1 || type_.is_users; }
 
   /// Puts a stretch of `in` at `to`, in the form that MPI combines.
   void load(const region& in, std::size_t offset, std::size_t bytes, std::byte* to) const {
     std::byte* const upper_half = to + carried_bytes(bytes) - bytes;
     read(in, offset, bytes, upper_half);
+    if (type_.is_users) framing{type_}.spread(upper_half, bytes, to);
     const std::byte* const narrow = upper_half;
     if (type_.widen != nullptr) type_.widen({to, &narrow, 1, bytes / type_.unit});
   }
 
   [[nodiscard]] std::byte* operand(const region& in, std::size_t offset, std::size_t bytes, bool detached) const {
-    if (growth_ == 1) return calls_.host_source(in, offset, bytes, detached);
+    if (!converts()) return calls_.host_source(in, offset, bytes, detached);
     std::byte* const widened = calls_.borrow(carried_bytes(bytes));
     load(in, offset, bytes, widened);
     return widened;
@@ -61,17 +77,20 @@ class folding {
   /// Where MPI should put the fold of `contributors` ranks, for a stretch of `out`.
   [[nodiscard]] std::byte* result(const region& out, std::size_t offset, std::size_t bytes,
                                   std::size_t contributors) const {
-    const fold_function finish = growth_ != 1 ? type_.narrow : type_.kind == op_kind::mean ? type_.fold : nullptr;
+    const fold_function finish = type_.is_users                ? &op_carrier::unframe
+                                 : growth_ != 1                ? type_.narrow
+                                 : type_.kind == op_kind::mean ? type_.fold
+                                                               : nullptr;
     if (finish == nullptr) return calls_.host_target(out, offset, bytes);
-    const bool in_place = growth_ == 1 && calls_.lends(out.direct()) && bytes != 0;
+    const bool in_place = !converts() && calls_.lends(out.direct()) && bytes != 0;
     std::byte* const sums = in_place ? out.address(offset) : calls_.borrow(carried_bytes(bytes));
-    calls_.deliver_later(out, offset, bytes, sums, finish, bytes / type_.unit, contributors);
+    calls_.deliver_later(out, offset, bytes, sums, finish, to_size(count(bytes)), contributors);
     return sums;
   }
 
   /// Whether MPI may reduce a stretch of `out` on its device. If so, that of `in` has been put there.
   [[nodiscard]] bool load_on_device(const region& in, const region& out, std::size_t offset, std::size_t bytes) const {
-    if (needs_host_ || !calls_.lends_device(out, bytes)) return false;
+    if (!reduces_by_itself(type_, calls_.ranks()) || !calls_.lends_device(out, bytes)) return false;
     if (!out.indirect->copy_within(in, out, offset, bytes)) copy(in, out, offset, bytes);
     settle(out);
     return true;
@@ -84,11 +103,10 @@ class folding {
   batch& calls_;
   const reduction_type& type_;
   std::size_t growth_;
-  bool needs_host_ = true;  ///< Whether one of coll's kernels takes part.
 };
 
 /// Allreduce and the scans. MPI wants all ranks or none to work in place, so all do.
-/// An exclusive scan leaves the first rank's `out` alone.
+/// After an exclusive scan, the first rank's `out` holds anything.
 inline void fold(batch& calls, const region& in, const region& out, const reducer& op, fold_scope scope) {
   const folding how{calls, op};
   const std::size_t contributors = operands_of(scope, calls.ranks().rank, calls.ranks().size);
@@ -97,7 +115,8 @@ inline void fold(batch& calls, const region& in, const region& out, const reduce
     const std::size_t bytes = smaller(chunk, in.bytes - offset);
     const bool all = scope == fold_scope::all;
     const bool on_device = all && how.load_on_device(in, out, offset, bytes);
-    std::byte* const work = on_device           ? out.address(offset)
+    const bool is_own_room = on_device || (contributors == 0 && !how.converts() && calls.lends(out.direct()));
+    std::byte* const work = is_own_room         ? out.address(offset)
                             : contributors != 0 ? how.result(out, offset, bytes, contributors)
                                                 : calls.borrow(how.carried_bytes(bytes));
     if (!on_device) how.load(in, offset, bytes, work);
@@ -133,17 +152,19 @@ inline void reduce_scatter(batch& calls, const partition& in, const region& out,
   const std::size_t total = in.start(size);
   const folding how{calls, op};
   if (total == 0) return;
-  if (total > how.chunk_bytes()) {
+  if (total > (in.is_even() ? calls.ranks().bounds.mpi_count : how.chunk_bytes())) {
     for (std::size_t rank = 0; rank != size; ++rank) reduce(calls, in[rank], out, op, rank);
     return;
   }
   std::byte* operand = nullptr;
-  if (in.direct()) {
+  if (in.direct() && !how.converts()) {
     operand = how.operand(in.whole(), 0, total, in.whole().address() == out.address());
   } else {
-    operand = calls.borrow(how.carried_bytes(total));
-    for (std::size_t rank = 0; rank != size; ++rank)
-      how.load(in[rank], 0, in.bytes(rank), operand + how.carried_bytes(in.start(rank)));
+    std::size_t carried = 0;
+    for (std::size_t rank = 0; rank != size; ++rank) carried += how.carried_bytes(in.bytes(rank));
+    std::byte* next = operand = calls.borrow(carried);
+    for (std::size_t rank = 0; rank != size; next += how.carried_bytes(in.bytes(rank++)))
+      how.load(in[rank], 0, in.bytes(rank), next);
   }
   std::byte* const result = how.result(out, 0, out.bytes, size);
   if (in.is_even()) {
