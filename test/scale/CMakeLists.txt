@@ -1,5 +1,6 @@
 coll_add_program(scale_test main.cpp tally.cpp)
 target_compile_options(scale_test PRIVATE -O0)
+coll_add_run(scale.overhead 4 COMMAND scale_test overhead ENVIRONMENT COLL_CHECKS=standard)
 
 find_program(COLL_SMPICXX smpicxx)
 find_program(COLL_SMPIRUN smpirun)
