@@ -77,12 +77,12 @@ class ragged_alltoall_call final : public uneven_alltoall_call {
 
   void survey(const channel& via) override {
     open_table(0);
-    notes_.resize(note_words * via.size());
+    notes_.reset(note_words * via.size());
     for (std::size_t rank = 0; rank != via.size(); ++rank) {
       std::copy_n(head(), head_words, &notes_[rank * note_words]);
       notes_[rank * note_words + head_words] = has_complaint() ? 0 : share_of(send_offsets_, rank);
     }
-    const region notes = describe_bytes(notes_.data(), notes_.size() * sizeof(std::uint64_t));
+    const region notes = describe_bytes(notes_.data(), notes_.bytes());
     const partition parts = partition::even(notes, note_words * sizeof(std::uint64_t));
     via.alltoall(parts, parts);
   }
@@ -116,7 +116,7 @@ class ragged_alltoall_call final : public uneven_alltoall_call {
     via.alltoall(partition::ragged(detached_input(), send_offsets_), partition::ragged(out_, offsets_));
   }
 
-  std::vector<std::uint64_t> notes_;
+  word_list notes_;
 };
 
 /// Splits one axis and joins another. The survey has each input's extent on the joined axis and, where outputs are

@@ -58,8 +58,9 @@ class ragged_join_call final : public join_call {
     if (has_counts() && is_root(comm)) {
       const std::size_t me = comm.ranks().rank;
       offsets_ = options().counts.offsets(comm.ranks().size, "counts", site());
-      counts_ = counts_of(offsets_);
-      if (!options().root) signature_.counts = counts_;
+      counts_.reset(comm.ranks().size);
+      for (std::size_t rank = 0; rank != counts_.size(); ++rank) counts_[rank] = share_of(offsets_, rank);
+      if (!options().root) signature_.counts = {counts_.data(), counts_.size()};
       if (counts_[me] != in_.count())
         site().fail(
             {"the counts have ", counts_[me], " for rank ", me, ", whose input has ", in_.count(), " elements"});
@@ -87,7 +88,7 @@ class ragged_join_call final : public join_call {
     transfer_parts(via, partition::ragged(out_, offsets_));
   }
 
-  std::vector<std::size_t> counts_;
+  word_list counts_;
 };
 
 /// Inputs that differ on one axis. The survey has each rank's extent on it, then that of its output plus one.

@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <cstring>
 #include <string>
-#include <vector>
 
 #include "coll/data/dispatch.hpp"
 #include "coll/transport/channel.hpp"
@@ -41,6 +40,7 @@ class collective {
   void skip_to_reports() { stage_ = stage::disagreed; }
   [[nodiscard]] bool is_fresh() const { return stage_ == stage::fresh; }
 
+  [[nodiscard]] bool is_transferring() const { return stage_ == stage::transferring; }
   [[nodiscard]] bool is_agreeing() const { return stage_ == stage::agreeing; }
 
   /// Whether all ranks throw what `step` or `finish` has just thrown, so that the communicator still works.
@@ -62,7 +62,7 @@ class collective {
 
   /// After an error that leaves an agreement running, into whose table a late rank's message may still arrive.
   [[gnu::cold]] void abandon() {
-    if (is_agreeing()) keep_forever(new std::vector<std::uint64_t>(std::move(words_)));
+    if (is_agreeing()) keep_forever(new word_list(std::move(words_)));
   }
 
  protected:
@@ -95,7 +95,7 @@ class collective {
 
   /// A table of zeros, in which each rank fills in its own entries.
   std::uint64_t* open_table(std::size_t entries) {
-    words_.assign(head_words + entries, 0);
+    words_.reset(head_words + entries, agrees_first_);
     // Ranks agree if no bit is set in both words of their union.
     words_[0] = has_complaint() ? ~std::uint64_t{0} : digest_;
     words_[1] = has_complaint() ? ~std::uint64_t{0} : ~digest_;
@@ -106,7 +106,14 @@ class collective {
 
   /// Replaces the table by the union of all ranks' tables.
   void pool_table(const channel& via) {
-    const region words = describe_bytes(words_.data(), words_.size() * sizeof(std::uint64_t));
+    const std::size_t entries = words_.size() - head_words;
+    if (via.team != nullptr && node::folds_whole(*via.team, entries * sizeof(std::uint64_t))) {
+      // The team compares digests itself, and without its head a table often fits the flag's cache line.
+      const bool objects = has_complaint() && stage_ != stage::reporting;
+      return node::fold_at_once(*via.team, {&union_of_words}, table(), table(), entries * sizeof(std::uint64_t),
+                                objects ? node::notice::disagrees : 0);
+    }
+    const region words = describe_bytes(words_.data(), words_.bytes());
     via.allreduce(words, words, {&union_of_words});
   }
 
@@ -169,7 +176,8 @@ class collective {
       stage_ = stage::judging;
       const bool confirms = dispatch(&collective::review, *this, via.comm);
       stage_ = stage::surveying;
-      if (confirms) return agree(via, stage::confirming);
+      // On one node the first step of the transfer confirms it.
+      if (confirms && for_agreement(via).team == nullptr) return agree(via, stage::confirming);
     } else if (surveys_ && stage_ != stage::confirming) {
       stage_ = stage::surveying;
       dispatch(&collective::survey, *this, via);
@@ -213,7 +221,7 @@ class collective {
   bool blames_peer_ = false;
   std::uint64_t digest_ = 0;
   std::string complaint_;
-  std::vector<std::uint64_t> words_;
+  word_list words_;
 };
 
 /// A blocking MPI call would never get to the later steps of this rank's requests, which other ranks may be waiting
@@ -246,10 +254,11 @@ inline void run_blocking(context& comm, collective& call) {
     // The first step under full checks is the agreement, which starts just as that of a non-blocking call does.
     via.calls.open(full_checks ? comm.first_step_comm() : comm.private_comm(), comm.private_comm(),
                    private_tag::first_step, full_checks ? mpi::pace::started : speed, site);
-    for (waiter wait{comm.ranks().timeout};; wait.pause(site, "the other ranks")) {
+    for (waiter wait{comm.ranks().timeout};;) {
       const bool is_last = call.step(via);
       if (!via.calls.test()) await_step(comm, call);
       if (is_last) break;
+      if (call.is_transferring()) wait.pause(site, "the other ranks");
       via.calls.open(comm.private_comm(), comm.private_comm(), private_tag::later_step, speed, site);
     }
     via.calls.close();

@@ -2,14 +2,14 @@
 #pragma once
 
 #include <cstddef>
-#include <vector>
 
 #include "coll/data/region.hpp"
+#include "coll/transport/word_list.hpp"
 
 namespace coll::detail {
 
 /// Where each rank's share begins, and after the last one, where it ends.
-using offset_list = std::vector<std::size_t>;
+using offset_list = word_list;
 
 /// Borrows the region and the offsets.
 class partition {

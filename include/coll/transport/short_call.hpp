@@ -31,11 +31,7 @@ class short_call {
     if (!is_one_step || !is_plain(1)) return short_outcome::declined;
     return run(
         {.element = &element_, .reduction = op.type, .length = count_},
-        [&](node::team& ranks) {
-          show(ranks);
-          ranks.meet();
-          node::fold_inboxes(ranks, op, ranks.size(), in_, out_, bytes());
-        },
+        [&](node::team& ranks) { node::fold_at_once(ranks, op, in_, out_, bytes()); },
         [&](MPI_Comm ranks) {
           if (in_ != out_) std::memcpy(out_, in_, bytes());
           return MPI_Allreduce(MPI_IN_PLACE, out_, static_cast<int>(exact_quotient(bytes(), op.type->unit)),
@@ -89,10 +85,10 @@ class short_call {
            comm_.turns_are_over();
   }
 
-  void show(const node::team& ranks) const { std::memcpy(ranks.outbox(bytes()), in_, bytes()); }
+  void show(const node::team& ranks) const { copy_bytes(ranks.outbox(bytes()), in_, bytes()); }
 
   void take(const node::team& ranks, std::size_t source, std::byte* to) const {
-    std::memcpy(to, ranks.inbox(source, bytes()), bytes());
+    copy_bytes(to, ranks.inbox(source, bytes()), bytes());
   }
 
   template <class OnNode, class ThroughMpi>

@@ -18,6 +18,14 @@ inline bool folds_whole(const team& ranks, std::size_t bytes) {
          bytes * (larger(ranks.size(), 2) - 2) <= 8192;
 }
 
+/// An allreduce of contiguous data for which `folds_whole` holds. It takes the step that `fold` would.
+inline void fold_at_once(team& ranks, const reducer& op, const void* in, void* out, std::size_t bytes,
+                         unsigned notices = 0) {
+  copy_bytes(ranks.outbox(bytes), static_cast<const std::byte*>(in), bytes);
+  ranks.meet(notices);
+  fold_inboxes(ranks, op, ranks.size(), static_cast<const std::byte*>(in), static_cast<std::byte*>(out), bytes);
+}
+
 /// Ranks show their inputs, and each folds all that its result needs.
 inline void fold_shown(team& ranks, const fold_task& task) {
   const std::size_t me = ranks.rank();
