@@ -2,7 +2,6 @@
 #include <sys/resource.h>
 
 #include <chrono>
-#include <csignal>
 #include <cstdlib>
 #include <fstream>
 #include <optional>
@@ -143,7 +142,6 @@ TEST_CASE("if one rank cannot have shared memory, all use MPI") {
     rlimit usual{};
     getrlimit(RLIMIT_FSIZE, &usual);
     const rlimit tiny{1, usual.rlim_max};
-    const auto handler = signal(SIGXFSZ, SIG_IGN);
     rlimit files{};
     getrlimit(RLIMIT_NOFILE, &files);
     const rlimit none{3, files.rlim_max};
@@ -152,7 +150,6 @@ TEST_CASE("if one rank cannot have shared memory, all use MPI") {
     const auto comm = fresh(one_node);
     setrlimit(RLIMIT_FSIZE, &usual);
     setrlimit(RLIMIT_NOFILE, &files);
-    (void)signal(SIGXFSZ, handler);
     CHECK(!comm.uses_shared_memory());
     CHECK(coll::allreduce_value(comm, 1) == comm.size());
   }

@@ -15,7 +15,7 @@ namespace {
 long mpi_handles = 0;
 std::vector<int>* shared_files = nullptr;
 
-/// Makes, uses and drops a communicator, a plan of each kind and an array.
+/// Makes, uses and drops a communicator, a plan of each kind, a shared buffer and an array.
 bool use_one_of_each(int number) {
   const coll::communicator comm = world().split(0);
   const int peer = 1 - comm.rank();
@@ -31,6 +31,8 @@ bool use_one_of_each(int number) {
   (void)coll::isend(comm, number + 1, coll::to{peer});
   (void)arrival.wait();
   coll::iallreduce(comm, u, [](int a, int b) { return a + b; }).wait();
+  coll::shared_buffer<int> shared{comm, 1000};
+  coll::allreduce(comm, shared);
   return has_peer && u == std::vector{2 * number + 2, 2 * number, 2 * number} && coll::sum(coll::full(comm, 1, 3)) == 3;
 }
 
@@ -95,8 +97,9 @@ TEST_CASE("shared memory is readable by its owner only") {
   shared_files = &files;
   const auto comm = testing::fresh({.transport = coll::transport::automatic});
   const coll::halo<int, 1> halo{coll::grid<1>{comm}, {.interior = {1}}};
+  const coll::shared_buffer<int> shared{comm, 1000};
   shared_files = nullptr;
-  CHECK(coll::allreduce_value(comm, files.size()) >= 2);
+  CHECK(coll::allreduce_value(comm, files.size()) >= 3);
   for (const int file : files) {
     struct stat status{};
     fstat(file, &status);

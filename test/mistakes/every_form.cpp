@@ -198,6 +198,25 @@ TEST_CASE("one rank passes a device's address as the host's") {
   in_every_form(typed, check, true);
 }
 
+TEST_CASE("mistakes are found before a shared buffer is touched") {
+  const coll::communicator comm = fresh(on_node);
+  constexpr std::size_t n = 1000;
+  ints a{comm, false, n};
+  coll::shared_buffer<int> shared{comm, a.memory.size()};
+  std::ranges::copy(a.memory, shared.begin());
+  a.out = shared.data() + (a.out - a.in);
+  a.in = shared.data();
+  for (const form<ints>& each : all_forms<ints>()) {
+    INFO(each.name);
+    CHECK_FAILS(mismatch_error, "the operation", is_odd_one() ? (void)comm.split(0) : each.call(a).wait());
+    if ((each.features & sized) == 0 || each.name.find("counts") != std::string::npos) continue;
+    a.n = is_odd_one() ? n - 1 : n;
+    CHECK_FAILS(mismatch_error, "ranks disagree on", each.call(a).wait());
+    a.n = n;
+  }
+  CHECK(std::ranges::equal(shared, a.memory));
+}
+
 TEST_CASE("a dropped request finishes its call") {
   for (const coll::communicator_options& choices : {on_node, by_mpi_checked})
     for (const coll::communicator comm = fresh(choices); const form<ints>& each : all_forms<ints>()) {

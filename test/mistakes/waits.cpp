@@ -246,7 +246,7 @@ TEST_CASE("if a reduction throws on one rank, every other rank throws too or has
   for (const coll::communicator_options& choices : {on_node, by_mpi})
     for (const int n : {1, 30000})
       for (const int culprit : {0, odd_rank()})
-        for (int form = 0; form != 6; ++form) {
+        for (int form = 0; form != 7; ++form) {
           INFO("form ", form, ", ", n, " elements, rank ", culprit, " throws");
           const auto comm = form == 5 ? testing::shrunk(choices) : fresh(choices);
           // Only on the last element of a part, and only once.
@@ -268,8 +268,14 @@ TEST_CASE("if a reduction throws on one rank, every other rank throws too or has
             if (form == 2) coll::reduce(comm, data, coll::root{0}, add), expected = times(r == 0 ? p : 1);
             if (form == 3) coll::scan(comm, data, add), expected = times(r + 1);
             if (form == 4) coll::reduce_scatter(comm, parts, data, add);
+            if (form != 6) return;
+            coll::shared_buffer<int> shared{comm, n};
+            std::ranges::copy(data, shared.begin());
+            coll::allreduce(comm, shared, add);
+            data.assign(shared.begin(), shared.end());
           });
-          const bool is_told = what.find("failed without completing") != std::string::npos;
+          const bool is_told = what.find("failed without completing") != std::string::npos ||
+                               what.ends_with("failed in the middle of this call");
           spoilt += is_told && !comm.uses_shared_memory();
           if (has_thrown) CHECK(what == "mine");
           else if (!is_told)

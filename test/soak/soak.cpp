@@ -126,7 +126,8 @@ class chain {
     const bool is_alike = (shared_by_all_ >> index & 1U) != 0;
     const bool is_shared = is_alike || (!starts_ && own_roll_(0, 4) == 0);
     const int step = is_alike ? 1 : std::array{1, 1, 1, 2, -1}[own_roll_(0, 4)];
-    const std::span stretch{arena_.data() + index * stretch_bytes, is_shared ? stretch_bytes : 0};
+    const std::size_t shift = is_alike ? 0 : 64 * own_roll_(0, 1);
+    const std::span stretch{arena_.data() + index * stretch_bytes + shift, is_shared ? stretch_bytes - shift : 0};
     return calls_.back().buffers.emplace_back().fill(before, after, step, stretch);
   }
 
@@ -137,7 +138,7 @@ class chain {
   dice& roll_;
   dice& own_roll_;
   int r_ = comm_.rank(), p_ = comm_.size();
-  std::vector<std::byte> arena_ = std::vector<std::byte>(4 * stretch_bytes);
+  coll::shared_buffer<std::byte> arena_{comm_, 4 * stretch_bytes};
   bool starts_ = false;
   unsigned shared_by_all_ = 0;  ///< A bit for each buffer of the call.
   std::list<call> calls_;
@@ -151,8 +152,10 @@ class chain {
 template <class Kind>
 void chain::make() {
   using list = std::vector<typename Kind::type>;
-  // Most are short, so that calls follow each other closely. A few fill several slots.
-  const int n = roll_(0, 1 << (roll_(0, 99) == 0 ? roll_(10, 17) : roll_(0, 9))), at = roll_(0, p_ - 1);
+  // Most are short, so that calls follow each other closely. A few fill several slots. Shared buffers are used in place
+  // only from some length on.
+  const int usual_bits = shared_by_all_ != 0 ? 12 : 9;
+  const int n = roll_(0, 1 << (roll_(0, 99) == 0 ? roll_(10, 17) : roll_(0, usual_bits))), at = roll_(0, p_ - 1);
   const unsigned stamp = roll_(0, 1 << 30);
   const std::vector<int> counts = generated(p_, [&](int) { return roll_(0, 3) == 0 ? 0 : roll_(0, n); });
   const int next = (r_ + 1) % p_, previous = (r_ + p_ - 1) % p_;
