@@ -13,6 +13,15 @@ namespace coll::detail {
 /// Elements of a region, by their places in row-major order. The region's first element has position 0.
 using position_span = std::span<const std::size_t>;
 
+/// Calls `visit(offset, bytes)` for each run of consecutive positions.
+template <class Visit>
+void for_each_run(position_span positions, std::size_t element_size, Visit visit) {
+  for (std::size_t start = 0, end = 0; start != positions.size(); start = end) {
+    for (end = start + 1; end != positions.size() && positions[end] == positions[end - 1] + 1;) ++end;
+    visit(positions[start] * element_size, (end - start) * element_size);
+  }
+}
+
 /// Memory that a plain copy cannot reach: a device's, or a list of buffers. Offsets are as in `region`.
 class indirect_memory {
  public:
@@ -23,9 +32,17 @@ class indirect_memory {
   virtual void settle() = 0;
 
   /// Reads the elements at `positions` into consecutive places at `to`.
-  virtual void gather(const region& from, position_span positions, std::byte* to);
+  virtual void gather(const region& from, position_span positions, std::byte* to) {
+    for_each_run(positions, from.element->size, [&](std::size_t offset, std::size_t bytes) {
+      read(from, offset, bytes, std::exchange(to, to + bytes));
+    });
+  }
   /// The reverse, and like `write` it ends with `settle`. No position may occur twice.
-  virtual void scatter(const region& to, position_span positions, const std::byte* from);
+  virtual void scatter(const region& to, position_span positions, const std::byte* from) {
+    for_each_run(positions, to.element->size, [&](std::size_t offset, std::size_t bytes) {
+      write(to, offset, bytes, std::exchange(from, from + bytes));
+    });
+  }
 
   // Short cuts. One that returns false has done nothing, and the caller goes by way of the host.
 
@@ -46,27 +63,6 @@ class indirect_memory {
  protected:
   ~indirect_memory() = default;
 };
-
-/// Calls `visit(offset, bytes)` for each run of consecutive positions.
-template <class Visit>
-void for_each_run(position_span positions, std::size_t element_size, Visit visit) {
-  for (std::size_t start = 0, end = 0; start != positions.size(); start = end) {
-    for (end = start + 1; end != positions.size() && positions[end] == positions[end - 1] + 1;) ++end;
-    visit(positions[start] * element_size, (end - start) * element_size);
-  }
-}
-
-inline void indirect_memory::gather(const region& from, position_span positions, std::byte* to) {
-  for_each_run(positions, from.element->size, [&](std::size_t offset, std::size_t bytes) {
-    read(from, offset, bytes, std::exchange(to, to + bytes));
-  });
-}
-
-inline void indirect_memory::scatter(const region& to, position_span positions, const std::byte* from) {
-  for_each_run(positions, to.element->size, [&](std::size_t offset, std::size_t bytes) {
-    write(to, offset, bytes, std::exchange(from, from + bytes));
-  });
-}
 
 inline void settle(const region& buffer) {
   if (buffer.indirect != nullptr) dispatch(&indirect_memory::settle, *buffer.indirect);
