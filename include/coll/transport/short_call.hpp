@@ -96,7 +96,8 @@ class short_call {
   }
 
   template <class OnNode, class ThroughMpi>
-  [[gnu::always_inline]] short_outcome run(const signature& terms, OnNode on_node, ThroughMpi through_mpi) const {
+  [[nodiscard, gnu::always_inline]] short_outcome run(const signature& terms, OnNode on_node,
+                                                      ThroughMpi through_mpi) const {
     try {
       if (node::team* const team = comm_.team(); team != nullptr) {
         team->begin_call(site_);
