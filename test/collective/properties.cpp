@@ -252,3 +252,22 @@ TEST_CASE("parts longer than a slot, at the usual limits") {
   CHECK(prefix == trial::sum({1, 700, 700}, r + 1));
   CHECK(flat(coll::allgather(world(), r % 2 == 0)).size() == std::size_t(p));
 }
+
+TEST_CASE("parts of which all but one are empty") {
+  const coll::communicator comm = testing::shrunk();
+  const int me = comm.rank(), ranks = comm.size(), right = (me + 1) % ranks, left = (me + ranks - 1) % ranks;
+  const auto part_of = [](int rank) { return testing::generated(3000, [&](int i) { return rank * 10000 + i; }); };
+  const auto counts = testing::generated(ranks, [&](int rank) { return rank == right ? 3000 : 0; });
+  CHECK(coll::alltoallv(comm, part_of(me), counts).data == part_of(left));
+  CHECK(coll::scatterv(comm, part_of(me), counts, coll::root{0}).data == (left == 0 ? part_of(0) : std::vector<int>{}));
+}
+
+TEST_CASE("lists of counts with equal sums have different keys") {
+  std::vector<std::uint64_t> keys;
+  for (std::size_t first = 0; first != 798; ++first) {
+    const std::array<std::size_t, 4> counts{first, 5, 5, 797 - first};
+    keys.push_back(coll::detail::signature{.counts = counts}.counts_key());
+  }
+  std::sort(keys.begin(), keys.end());
+  CHECK(std::adjacent_find(keys.begin(), keys.end()) == keys.end());
+}

@@ -163,3 +163,30 @@ TEST_CASE("a reduction that throws on one rank of a shared buffer fails on all" 
   const auto fussy = [](unsigned a, unsigned b) { return b == 1 ? throw std::runtime_error("a one") : a + b; };
   CHECK_THROWS_AS(coll::allreduce(comm, data, fussy), std::runtime_error);
 }
+
+TEST_CASE("no rank writes to a shared buffer whose call has thrown" * testing::several_ranks) {
+  const coll::communicator comm = testing::fresh();
+  buffer data{comm, 3000};
+  if (!data.is_shared()) return;
+  bool is_late = true;
+  const auto slow_or_failing = [&](unsigned, unsigned) {
+    if (comm.rank() == 0) throw std::runtime_error("the first rank fails");
+    if (std::exchange(is_late, false)) usleep(20000 * (comm.rank() % 3));
+    return 1U;
+  };
+  CHECK_THROWS_AS(coll::allreduce(comm, data, slow_or_failing), std::runtime_error);
+  const auto at_the_throw = flat(data);
+  MPI_Barrier(MPI_COMM_WORLD);
+  CHECK(flat(data) == at_the_throw);
+}
+
+TEST_CASE("a shared buffer constructs and aligns its elements, whichever memory it gets") {
+  struct seven {
+    int value = 7;
+  };
+  struct alignas(16384) page {
+    int value;
+  };
+  CHECK(coll::shared_buffer<seven>{testing::world(), 3}[2].value == 7);
+  CHECK(std::uintptr_t(coll::shared_buffer<page>{testing::world(), 1}.data()) % alignof(page) == 0);
+}

@@ -1,6 +1,7 @@
 // Elements that the ranks of a node reach in each other's memory.
 #pragma once
 
+#include <new>
 #include <utility>
 
 #include "coll/comm/communicator.hpp"
@@ -8,7 +9,7 @@
 
 namespace coll {
 
-/// Owns zeroed elements in memory that the other ranks of a node map too. Each rank has its own elements.
+/// Owns value-initialized elements in memory that the other ranks of a node map too. Each rank has its own elements.
 ///
 /// Where all ranks pass the same stretch of the same shared buffer to a blocking collective on its communicator, the
 /// call works in place, with no copy through coll's slots. In every other use it is an ordinary buffer. It can be
@@ -31,7 +32,10 @@ class shared_buffer {
                   return checked_bytes(size, {"shared_buffer", where});
                 }),
         ordinary_(is_shared() ? 0 : static_cast<std::size_t>(size)),
-        size_(static_cast<std::size_t>(size)) {}
+        size_(static_cast<std::size_t>(size)) {
+    if constexpr (!std::is_trivially_default_constructible_v<T>)
+      for (std::size_t i = 0; is_shared() && i != size_; ++i) ::new (static_cast<void*>(data() + i)) T();
+  }
 
   /// Leaves `other` without elements.
   shared_buffer(shared_buffer&& other) noexcept { swap(other); }
@@ -74,7 +78,9 @@ class shared_buffer {
  private:
   static std::size_t checked_bytes(detail::any_integer size, const detail::call_site& site) {
     if (size.negative()) site.fail({"the size is ", size, ", which is negative"});
-    return detail::checked_size(std::array<std::size_t, 1>{size.magnitude()}, sizeof(T), site) * sizeof(T);
+    const std::size_t count = detail::checked_size(std::array<std::size_t, 1>{size.magnitude()}, sizeof(T), site);
+    // Shared memory is aligned to a page only, and asking for none gives ordinary memory.
+    return alignof(T) <= 4096 ? count * sizeof(T) : 0;
   }
 
   void swap(shared_buffer& other) noexcept {

@@ -61,12 +61,12 @@ struct channel {
   }
 
   void scatter(const partition& in, const region& out, std::size_t root) const {
-    if (team != nullptr) node::scatter(*team, in, out, root);
+    if (deals_on_node(in, rank() == root)) node::scatter(*team, in, out, root);
     else mpi::scatter(calls, in, out, root);
   }
 
   void alltoall(const partition& in, const partition& out) const {
-    if (team == nullptr) mpi::alltoall(calls, in, out);
+    if (!deals_on_node(in, true)) mpi::alltoall(calls, in, out);
     else if (!tries(&node::shortcut::alltoall, in, out)) node::alltoall(*team, in, out);
   }
 
@@ -83,6 +83,10 @@ struct channel {
 
   void gather_on_node(const region& in, const partition* out, node::flow way) const {
     if (!tries(&node::shortcut::gather, in, out)) node::gather(*team, in, out, way);
+  }
+
+  [[nodiscard]] bool deals_on_node(const partition& parts, bool has_parts) const {
+    return team != nullptr && (parts.is_even() || !node::is_skewed(*team, has_parts ? &parts : nullptr));
   }
 
   /// Elements too large for the slots go to MPI, but only once all ranks are known to have the same ones.

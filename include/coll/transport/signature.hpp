@@ -42,8 +42,8 @@ struct signature {
 
   [[nodiscard]] std::uint64_t counts_key() const {
     std::uint64_t key = counts.size();
-    // A sum, whose terms the processor works on side by side.
-    for (std::size_t i = 0; i != counts.size(); ++i) key += mix(mix(1, i + 2), counts[i]);
+    // A sum, whose terms the processor works on side by side. After one round only, their differences could cancel.
+    for (std::size_t i = 0; i != counts.size(); ++i) key += mix(mix(mix(1, i + 2), counts[i]), 0);
     return key;
   }
 

@@ -29,8 +29,11 @@ class waiter {
   [[nodiscard]] double elapsed() const { return elapsed_; }
 
   /// Call it after each poll that failed. Returns false once the timeout has passed.
-  [[nodiscard]] bool pause() {
-    if (is_idle()) return yield();
+  [[nodiscard]] bool pause() { return spin() || yield(); }
+
+  /// The first part of `pause`. It does nothing and returns false once the wait is idle.
+  [[nodiscard]] bool spin() {
+    if (is_idle()) return false;
     ++polls_;
 #if defined(__x86_64__)
     __asm__ volatile("pause");

@@ -2,6 +2,7 @@
 // on all ranks' buffers, and one step to learn that nobody needs this rank's buffer any longer.
 #pragma once
 
+#include "coll/data/overlap.hpp"
 #include "coll/transport/node/move.hpp"
 #include "coll/transport/node/shared_areas.hpp"
 #include "coll/transport/node/shortcut.hpp"
@@ -15,7 +16,7 @@ class in_place_collectives final : public shortcut {
   /// Rank r folds slice r of all inputs into all outputs.
   bool fold(team& ranks, const fold_task& task) override {
     const shared_place in = find(ranks, task.in);
-    shared_place out = in ? find(ranks, task.out) : in;
+    shared_place out = !in || same_elements(task.in, task.out) ? in : find(ranks, task.out);
     // Off the root, an output that is left empty most likely means that the root works in place.
     if (!out && task.root != fold_task::no_root && task.root != ranks.rank()) out = in;
     return out && visit(ranks, mix(mix(1, in.key), out.key), [&] {
@@ -73,17 +74,21 @@ class in_place_collectives final : public shortcut {
 
   template <class Work>
   static bool visit(team& ranks, std::uint64_t key, Work work) {
-    if (!ranks.offer(key)) return false;
+    roster& members = ranks.members();
+    members.note_visiting(true);
     try {
-      work();
+      const bool is_agreed = ranks.offer(key);
+      if (is_agreed) work();
+      members.note_visiting(false);
+      if (is_agreed) ranks.meet();
+      return is_agreed;
     } catch (...) {
-      // The others are still at work on this rank's buffer, and count on a part of theirs that it has not done.
-      ranks.meet(notice::failed);
+      // The caller must not get its buffer back while other ranks are at work on it.
+      members.note_visiting(false);
+      members.depart(presence::failed);
+      members.await_visitors();
       throw;
     }
-    if ((ranks.meet() & notice::failed) != 0)
-      ranks.site().fail<error>({"another rank failed in the middle of this call"});
-    return true;
   }
 
   static void pull(const region& to, const std::byte* from) {

@@ -101,6 +101,16 @@ class cells {
   std::size_t bytes_;
 };
 
+/// Whether any rank's parts are so uneven that most of its cells would stay empty for many steps, while MPI would send
+/// a few messages. `parts` is null on a rank that sends none. It takes a step of its own, so few ranks do not ask.
+inline bool is_skewed(team& ranks, const partition* parts) {
+  if (ranks.layout().levels == 1) return false;
+  const std::size_t longest = parts != nullptr ? parts->longest() : 0;
+  const bool is_mine = longest > 16 * cells::largest(ranks, 1) &&
+                       parts->start(ranks.size()) / ranks.size() < longest / ranks.layout().fan;
+  return (ranks.meet(is_mine ? notice::is_skewed : 0) & notice::is_skewed) != 0;
+}
+
 inline void broadcast(team& ranks, const region& data, std::size_t root) {
   const bool is_root = ranks.rank() == root;
   stream(

@@ -38,6 +38,7 @@ struct alignas(line_bytes) roster_entry {
   std::atomic<std::uint64_t> awaited;  ///< In a pair, the run that it is blocked in.
   std::atomic<std::uint32_t> line;
   std::atomic<presence> state;
+  std::atomic<bool> is_visiting;  ///< Whether it may be working on other ranks' shared buffers.
   std::atomic<pid_t> process;
   std::array<std::atomic<char>, 24> operation;
   std::array<std::atomic<char>, 64> file;
@@ -72,6 +73,14 @@ class roster {
     return entry(rank).calls.load(std::memory_order_acquire) > calls_;
   }
 
+  void note_visiting(bool is_visiting) { mine_->is_visiting.store(is_visiting, std::memory_order_release); }
+
+  /// For after `depart`, which ends all waits for this rank, so that the others have only their own work left.
+  [[gnu::cold]] void await_visitors() const {
+    for (std::size_t rank = 0; rank != size_; ++rank)
+      while (entry(rank).is_visiting.load(std::memory_order_acquire) && exists(rank)) sched_yield();
+  }
+
   /// The first reason stays. Its release order lets a peer that sees it also see every flag raised before.
   void depart(presence reason) {
     if (mine_->state.load(std::memory_order_relaxed) == presence::here)
@@ -82,8 +91,7 @@ class roster {
   [[nodiscard]] presence presence_of(std::size_t rank, bool asks_system) const {
     const presence state = entry(rank).state.load(std::memory_order_acquire);
     if (state != presence::here || !asks_system) return state;
-    const bool exists = kill(entry(rank).process.load(std::memory_order_relaxed), 0) == 0 || errno != ESRCH;
-    return exists ? presence::here : presence::died;
+    return exists(rank) ? presence::here : presence::died;
   }
 
   [[noreturn, gnu::cold]] void fail_without(std::size_t rank, presence state, const call_site& site) const {
@@ -125,6 +133,10 @@ class roster {
  private:
   [[nodiscard]] roster_entry& entry(std::size_t rank) const {
     return *reinterpret_cast<roster_entry*>(first_ + rank * stride_);
+  }
+
+  [[nodiscard]] bool exists(std::size_t rank) const {
+    return kill(entry(rank).process.load(std::memory_order_relaxed), 0) == 0 || errno != ESRCH;
   }
 
   static void store(std::span<std::atomic<char>> field, std::string_view text) {

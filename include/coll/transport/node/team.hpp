@@ -27,6 +27,7 @@ inline constexpr unsigned disagrees = 1;
 inline constexpr unsigned has_more = 2;
 inline constexpr unsigned offers = 4;
 inline constexpr unsigned failed = 8;
+inline constexpr unsigned is_skewed = 16;
 }  // namespace notice
 
 /// Called all through a long wait. Outside MPI, nothing else would move the program's own pending messages.
@@ -42,6 +43,10 @@ struct hearing {
   std::size_t first;  ///< The first rank of the first block.
   std::size_t blocks;
   std::size_t own_block;
+};
+
+struct no_visit {
+  void operator()(const hearing&) const {}
 };
 
 class team {
@@ -101,9 +106,7 @@ class team {
   void keep_outbox() { traded_[side_ ^ 1U] ^= 1U; }
 
   /// Takes one step. If any two digests differ, it throws `disagreement` on all ranks.
-  unsigned meet(unsigned notices = 0) {
-    return meet(notices, [](const hearing&) {});
-  }
+  unsigned meet(unsigned notices = 0) { return meet(notices, no_visit{}); }
 
   /// The same, calling `visit` at each level as long as all ranks heard of so far agree. It may start over at level 0.
   template <class Visit>
@@ -122,7 +125,7 @@ class team {
   /// A step without an outbox, which returns whether all ranks have made the same call and offered the same `key`.
   /// Ranks that are in `meet` instead repeat their step, so after a refusal all go on as if nobody had asked.
   bool offer(std::uint64_t key) {
-    return (take_step(mix(digest_, key), notice::offers, [](const hearing&) {}) & notice::disagrees) == 0;
+    return (take_step(mix(digest_, key), notice::offers, no_visit{}) & notice::disagrees) == 0;
   }
 
   /// Points `operands()` at the payloads of the blocks, in rank order.
@@ -154,14 +157,20 @@ class team {
   }
 
   [[nodiscard]] hearing hearing_at(std::size_t level, std::size_t width) const {
-    if (layout_.levels == 1) return {0, 1, 0, size_, rank_};
     const std::size_t first = round_down(rank_, width * layout_.fan);
     return {level, width, first, smaller(layout_.fan, divide_up(size_ - first, width)), (rank_ - first) / width};
   }
 
   template <class Visit>
-  unsigned take_step(std::uint64_t digest, unsigned notices, Visit visit) {
+  [[gnu::always_inline]] unsigned take_step(std::uint64_t digest, unsigned notices, Visit visit) {
     ++step_;
+    if constexpr (std::same_as<Visit, no_visit>)
+      if (layout_.levels == 1) return exchange({0, 1, 0, size_, rank_}, digest, notices);
+    return climb_levels(digest, notices, visit);
+  }
+
+  template <class Visit>
+  [[gnu::noinline]] unsigned climb_levels(std::uint64_t digest, unsigned notices, Visit visit) {
     for (std::size_t level = 0, width = 1; level != layout_.levels; ++level, width *= layout_.fan) {
       const hearing at = hearing_at(level, width);
       notices = exchange(at, digest, notices);
@@ -170,16 +179,19 @@ class team {
     return notices;
   }
 
-  unsigned exchange(const hearing& at, std::uint64_t digest, unsigned notices) {
-    mailbox& mine = box(rank_, at.level, step_);
+  [[gnu::always_inline]] unsigned exchange(const hearing& at, std::uint64_t digest, unsigned notices) {
+    const std::uint64_t step = step_;
+    mailbox& mine = box(rank_, at.level, step);
     mine.digest = digest;
-    mine.flag.store(step_ << mailbox::notice_bits | notices, std::memory_order_release);
+    mine.flag.store(step << mailbox::notice_bits | notices, std::memory_order_release);
     for (std::size_t block = 0; block != at.blocks; ++block) {
       if (block == at.own_block) continue;
       const std::size_t peer = speaker(at, block);
-      const mailbox& theirs = box(peer, at.level, step_);
-      if (!is_raised(theirs)) await(theirs, peer);
-      notices |= static_cast<std::uint8_t>(theirs.flag.load(std::memory_order_relaxed));
+      const mailbox& theirs = box(peer, at.level, step);
+      std::uint64_t flag = 0;
+      for (waiter wait{timeout_}; (flag = theirs.flag.load(std::memory_order_acquire)) >> mailbox::notice_bits != step;)
+        if (!wait.spin()) await(theirs, peer, wait);
+      notices |= static_cast<std::uint8_t>(flag);
       if (theirs.digest != digest) notices |= notice::disagrees;
     }
     return notices;
@@ -189,16 +201,13 @@ class team {
     return theirs.flag.load(std::memory_order_acquire) >> mailbox::notice_bits == step_;
   }
 
-  [[gnu::noinline]] void await(const mailbox& theirs, std::size_t peer) const {
-    waiter wait{timeout_};
+  [[gnu::noinline]] void await(const mailbox& theirs, std::size_t peer, waiter wait) const {
     liveness_timer liveness;
     while (!is_raised(theirs)) {
-      if (wait.is_idle()) {
-        if (idle_.call != nullptr) idle_.call(idle_.argument);
-        const presence state = roster_.presence_of(peer, liveness.is_due(wait));
-        // It may have raised the flag just before it went.
-        if (state != presence::here && !is_raised(theirs)) roster_.fail_without(peer, state, *site_);
-      }
+      if (idle_.call != nullptr) idle_.call(idle_.argument);
+      const presence state = roster_.presence_of(peer, liveness.is_due(wait));
+      // It may have raised the flag just before it went.
+      if (state != presence::here && !is_raised(theirs)) roster_.fail_without(peer, state, *site_);
       if (!wait.pause() && !is_raised(theirs)) wait.time_out(*site_, roster_.missing());
     }
   }
