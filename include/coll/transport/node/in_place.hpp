@@ -19,32 +19,21 @@ class in_place_collectives final : public shortcut {
     shared_place out = !in || same_elements(task.in, task.out) ? in : find(ranks, task.out);
     // Off the root, an output that is left empty most likely means that the root works in place.
     if (!out && task.root != fold_task::no_root && task.root != ranks.rank()) out = in;
-    return out && visit(ranks, mix(mix(1, in.key), out.key), [&] {
-             const std::size_t unit = task.op.type->unit;
-             const std::size_t slice = round_up(round_up(divide_up(task.in.bytes, ranks.size()), line_bytes), unit);
-             const std::size_t start = ranks.rank() * slice;
-             const std::size_t end = start + piece_length(task.in.bytes, start, slice);
-             const std::size_t piece = cells::largest(ranks, unit);
-             for (std::size_t at = start; at < end; at += piece) {
-               for (std::size_t rank = 0; rank != ranks.size(); ++rank) {
-                 ranks.operands()[rank] = in.of(rank) + at;
-                 ranks.targets()[rank] = task.contributors(rank, ranks.size()) != 0 ? out.of(rank) + at : nullptr;
-               }
-               fold_to_targets(ranks, task, smaller(piece, end - at));
-             }
-           });
+    if (!out) return false;
+    return visit(ranks, mix(mix(1, in.key), out.key), [&] { fold_own_slice(ranks, task, in, out); });
   }
 
   bool reduce_scatter(team& ranks, const partition& in, const region& out, const reducer& op) override {
     const shared_place inputs = in.direct() ? find(ranks, in.whole()) : shared_place{};
-    return inputs && visit(ranks, inputs.key, [&] {
-             const std::size_t piece = cells::largest(ranks, op.type->unit);
-             for (std::size_t at = 0; at < out.bytes; at += piece) {
-               for (std::size_t rank = 0; rank != ranks.size(); ++rank)
-                 ranks.operands()[rank] = inputs.of(rank) + in.start(ranks.rank()) + at;
-               fold_into(ranks, op, out, at, smaller(piece, out.bytes - at));
-             }
-           });
+    if (!inputs) return false;
+    return visit(ranks, inputs.key, [&] {
+      const std::size_t piece = cells::largest(ranks, op.type->unit);
+      for (std::size_t at = 0; at < out.bytes; at += piece) {
+        for (std::size_t rank = 0; rank != ranks.size(); ++rank)
+          ranks.operands()[rank] = inputs.of(rank) + in.start(ranks.rank()) + at;
+        fold_into(ranks, op, out, at, smaller(piece, out.bytes - at));
+      }
+    });
   }
 
   bool broadcast(team& ranks, const region& data, std::size_t root) override {
@@ -88,6 +77,22 @@ class in_place_collectives final : public shortcut {
       members.depart(presence::failed);
       members.await_visitors();
       throw;
+    }
+  }
+
+  static void fold_own_slice(const team& ranks, const fold_task& task, const shared_place& in,
+                             const shared_place& out) {
+    const std::size_t unit = task.op.type->unit;
+    const std::size_t slice = round_up(round_up(divide_up(task.in.bytes, ranks.size()), line_bytes), unit);
+    const std::size_t start = ranks.rank() * slice;
+    const std::size_t end = start + piece_length(task.in.bytes, start, slice);
+    const std::size_t piece = cells::largest(ranks, unit);
+    for (std::size_t at = start; at < end; at += piece) {
+      for (std::size_t rank = 0; rank != ranks.size(); ++rank) {
+        ranks.operands()[rank] = in.of(rank) + at;
+        ranks.targets()[rank] = task.contributors(rank, ranks.size()) != 0 ? out.of(rank) + at : nullptr;
+      }
+      fold_to_targets(ranks, task, smaller(piece, end - at));
     }
   }
 
