@@ -80,6 +80,11 @@ inline void copy_bytes(std::byte* to, const std::byte* from, std::size_t bytes,
   std::memcpy(to, from, bytes);
 }
 
+/// Asks for the first lines of what another core wrote, so that they travel while the call that reads them sets out.
+inline void warm_up(const std::byte* data, std::size_t bytes) {
+  for (std::size_t at = 0; at < smaller(bytes, 2048); at += cache_line) __builtin_prefetch(data + at);
+}
+
 /// Copies `far`, which another core wrote, to `to`, and while it waits for that, `near` to `first` and `second`.
 inline void copy_beside(std::byte* to, const std::byte* far, std::byte* first, std::byte* second, const std::byte* near,
                         std::size_t bytes) {
