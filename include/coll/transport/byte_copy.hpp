@@ -34,7 +34,8 @@ struct line_registers {
   half high;
 };
 
-[[gnu::target("avx2")]] inline void copy_by_lines(std::byte* to, const std::byte* from, std::size_t bytes, stores how) {
+[[gnu::target("avx2,prfchw")]] inline void copy_by_lines(std::byte* to, const std::byte* from, std::size_t bytes,
+                                                         stores how) {
   const std::size_t last = bytes - cache_line;
   std::size_t at = (0 - reinterpret_cast<std::uintptr_t>(to)) % cache_line;
   if (at != 0) line_registers{from}.store(to);
@@ -47,6 +48,12 @@ struct line_registers {
               : "x"(line.low), "x"(line.high));
     }
     __asm__ volatile("sfence" ::: "memory");  // A release store does not order streaming stores.
+  }
+  // The processor's own prefetcher stops at each page. Past the end, this one would take lines from their users.
+  for (constexpr std::size_t ahead = 1024; at + ahead <= last; at += cache_line) {
+    __builtin_prefetch(from + at + ahead);
+    __builtin_prefetch(to + at + ahead, 1);
+    line_registers{from + at}.store(to + at);
   }
   for (; at <= last; at += cache_line) line_registers{from + at}.store(to + at);
   if (at != bytes) line_registers{from + last}.store(to + last);

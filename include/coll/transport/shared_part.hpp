@@ -57,6 +57,7 @@ class shared_part {
       stride = larger(stride, round_up(size, page));
     }
     if (stride == 0) return;
+    stride += page;  // Or the prefetcher, at the end of one part, takes lines from the rank at work on the next.
 
     node::segment area = via.rank() == 0 ? node::segment::create(stride * via.size()) : node::segment{};
     node::segment_handle handle = area.handle();

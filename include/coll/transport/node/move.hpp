@@ -22,6 +22,12 @@ void stream(team& ranks, std::size_t length, std::size_t piece, Put put, Get get
 /// For a rank that shows one stream to all: the bytes of a step. They stay in the nearest caches.
 inline std::size_t shown_piece(const team& ranks) { return smaller(ranks.layout().slot_bytes, 65536); }
 
+/// The same for a stream of `bytes` that flows one way. In a few pieces, its readers start before its writer has ended.
+inline std::size_t one_way_piece(const team& ranks, std::size_t bytes) {
+  const std::size_t worth_a_step = ranks.layout().levels == 1 ? 8192 : 65536;
+  return smaller(smaller(ranks.layout().slot_bytes, 131072), larger(round_up(bytes / 4, 4096), worth_a_step));
+}
+
 /// Whether the ranks that read an outbox also fill theirs.
 enum class flow : bool { one_way, both_ways };
 
@@ -50,8 +56,8 @@ inline void show(team& ranks, const region& from, std::size_t offset, std::size_
   put(ranks, from, offset, bytes, ranks.outbox(bytes), way);
 }
 
-inline void take_shown(const team& ranks, std::size_t source, const region& to, std::size_t offset) {
-  const std::size_t bytes = piece_length(to.bytes, offset, shown_piece(ranks));
+inline void take_shown(const team& ranks, std::size_t source, const region& to, std::size_t offset, std::size_t piece) {
+  const std::size_t bytes = piece_length(to.bytes, offset, piece);
   deliver(to, offset, bytes, ranks.inbox(source, bytes));
 }
 
@@ -113,13 +119,14 @@ inline bool is_skewed(team& ranks, const partition* parts) {
 
 inline void broadcast(team& ranks, const region& data, std::size_t root) {
   const bool is_root = ranks.rank() == root;
+  const std::size_t piece = one_way_piece(ranks, data.bytes);
   stream(
-      ranks, data.bytes, shown_piece(ranks),
+      ranks, data.bytes, piece,
       [&](std::size_t offset) {
-        if (is_root) show(ranks, data, offset, shown_piece(ranks), flow::one_way);
+        if (is_root) show(ranks, data, offset, piece, flow::one_way);
       },
       [&](std::size_t offset) {
-        if (!is_root) take_shown(ranks, root, data, offset);
+        if (!is_root) take_shown(ranks, root, data, offset, piece);
       });
 }
 
@@ -153,7 +160,7 @@ inline void gather(team& ranks, const region& in, const partition* out, flow way
         for (std::size_t rank = 0; rank != ranks.size(); ++rank) {
           if (rank == me || offset >= out->bytes(rank)) continue;
           if (is_wanted && !is_ahead && take_and_show_next(ranks, in, *out, rank, offset)) is_ahead = true;
-          else take_shown(ranks, rank, (*out)[rank], offset);
+          else take_shown(ranks, rank, (*out)[rank], offset, piece);
         }
       });
 }

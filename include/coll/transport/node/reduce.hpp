@@ -31,8 +31,10 @@ inline void fold_shown(team& ranks, const fold_task& task) {
   const std::size_t me = ranks.rank();
   const std::size_t count = task.contributors(me, ranks.size());
   const bool is_wanted = task.scope == fold_scope::all ? task.root != me : me + 1 != ranks.size();
+  const std::size_t unit = task.op.type->unit;
+  const bool is_one_piece = task.is_allreduce() || task.in.bytes <= ranks.layout().short_bytes;
   const std::size_t piece =
-      task.in.bytes <= shown_piece(ranks) ? task.in.bytes : round_down(shown_piece(ranks), task.op.type->unit);
+      is_one_piece ? task.in.bytes : larger(round_down(one_way_piece(ranks, task.in.bytes), unit), unit);
   stream(
       ranks, task.in.bytes, piece,
       [&](std::size_t offset) {
@@ -108,12 +110,17 @@ class sliced_fold {
   /// In each other rank's cell, replaces the result of two chunks before by the input of the chunk `at`.
   void trade_cells(std::size_t at) const {
     const bool has_result = at >= 2 * chunk_ && gets_result(ranks_.rank());
+    // A strip is still in the nearest cache when it is refilled. Other layouts would pay for each strip.
+    const std::size_t strip = task_.in.direct() && task_.out.direct() ? 8192 : slice_;
     for (std::size_t rank = 0; rank != ranks_.size(); ++rank) {
       if (rank == ranks_.rank()) continue;
       std::byte* const cell = ranks_.outbox(chunk_) + rank * slice_;
       const std::size_t offset = at + rank * slice_;
-      if (has_result) write(task_.out, offset - 2 * chunk_, bytes_at(offset - 2 * chunk_), cell);
-      read(task_.in, offset, bytes_at(offset), cell);
+      for (std::size_t within = 0; within < slice_; within += strip) {
+        const auto bytes = [&](std::size_t start) { return piece_length(bytes_at(start), within, strip); };
+        if (has_result) write(task_.out, offset - 2 * chunk_ + within, bytes(offset - 2 * chunk_), cell + within);
+        read(task_.in, offset + within, bytes(offset), cell + within);
+      }
     }
   }
 
