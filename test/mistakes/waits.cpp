@@ -79,6 +79,16 @@ TEST_CASE("an error of MPI arrives with MPI's own text") {
   sends_fail = false;
 }
 
+TEST_CASE("a message that nobody receives harms neither the job nor a later communicator") {
+  for (int round = 0; round != 3; ++round) {
+    const auto comm = fresh(by_mpi);
+    CHECK(!coll::try_probe<int>(comm));
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (comm.rank() == 0) coll::send(comm, round, to{odd_rank()});
+    if (is_odd_one()) (void)coll::probe<int>(comm);
+  }
+}
+
 TEST_CASE("a timeout of a message says whom it awaited") {
   list room(100000);
   const auto check = [&](const std::string& awaited, const std::function<void(const coll::communicator&)>& wait) {

@@ -9,6 +9,7 @@
 #include <string>
 
 #include "coll/transport/mpi/batch.hpp"
+#include "coll/transport/mpi/tolerance.hpp"
 #include "coll/transport/node/segment.hpp"
 #include "coll/transport/node/shortcut.hpp"
 #include "coll/transport/node/team.hpp"
@@ -218,8 +219,8 @@ class context {
   }
 
   void free_communicators() {
-    for (MPI_Comm* comm : {&native_, &private_})
-      if (*comm != MPI_COMM_NULL) MPI_Comm_free(comm);
+    mpi::retire(native_);
+    mpi::retire(private_);
   }
 
   MPI_Comm native_ = MPI_COMM_NULL;

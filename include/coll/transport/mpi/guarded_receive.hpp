@@ -2,8 +2,8 @@
 #pragma once
 
 #include <array>
-#include <mutex>
 
+#include "coll/transport/mpi/tolerance.hpp"
 #include "coll/transport/mpi/wire.hpp"
 
 namespace coll::detail::mpi {
@@ -55,20 +55,8 @@ class guarded_receive {
 
  private:
   int test_without_abort(int& done) {
-#ifdef MPICH
-    // MPICH gives a request's error to the handler of MPI_COMM_WORLD, which by default ends the job.
-    static std::mutex swapping;
-    const std::scoped_lock lock{swapping};
-    MPI_Errhandler users = MPI_ERRHANDLER_NULL;
-    MPI_Comm_get_errhandler(MPI_COMM_WORLD, &users);
-    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
-    const int code = MPI_Test(&request_, &done, &status_);
-    MPI_Comm_set_errhandler(MPI_COMM_WORLD, users);
-    MPI_Errhandler_free(&users);
-    return code;
-#else
+    [[maybe_unused]] const returned_errors meanwhile;
     return MPI_Test(&request_, &done, &status_);
-#endif
   }
 
 #ifdef OPEN_MPI
