@@ -2,6 +2,7 @@
 // on all ranks' buffers, and one step to learn that nobody needs this rank's buffer any longer.
 #pragma once
 
+#include "coll/data/overlap.hpp"
 #include "coll/transport/node/move.hpp"
 #include "coll/transport/node/shared_areas.hpp"
 #include "coll/transport/node/shortcut.hpp"
@@ -15,35 +16,24 @@ class in_place_collectives final : public shortcut {
   /// Rank r folds slice r of all inputs into all outputs.
   bool fold(team& ranks, const fold_task& task) override {
     const shared_place in = find(ranks, task.in);
-    shared_place out = in ? find(ranks, task.out) : in;
+    shared_place out = !in || same_elements(task.in, task.out) ? in : find(ranks, task.out);
     // Off the root, an output that is left empty most likely means that the root works in place.
     if (!out && task.root != fold_task::no_root && task.root != ranks.rank()) out = in;
-    return out && visit(ranks, mix(mix(1, in.key), out.key), [&] {
-             const std::size_t unit = task.op.type->unit;
-             const std::size_t slice = round_up(round_up(divide_up(task.in.bytes, ranks.size()), line_bytes), unit);
-             const std::size_t start = ranks.rank() * slice;
-             const std::size_t end = start + piece_length(task.in.bytes, start, slice);
-             const std::size_t piece = cells::largest(ranks, unit);
-             for (std::size_t at = start; at < end; at += piece) {
-               for (std::size_t rank = 0; rank != ranks.size(); ++rank) {
-                 ranks.operands()[rank] = in.of(rank) + at;
-                 ranks.targets()[rank] = task.contributors(rank, ranks.size()) != 0 ? out.of(rank) + at : nullptr;
-               }
-               fold_to_targets(ranks, task, smaller(piece, end - at));
-             }
-           });
+    if (!out) return false;
+    return visit(ranks, mix(mix(1, in.key), out.key), [&] { fold_own_slice(ranks, task, in, out); });
   }
 
   bool reduce_scatter(team& ranks, const partition& in, const region& out, const reducer& op) override {
     const shared_place inputs = in.direct() ? find(ranks, in.whole()) : shared_place{};
-    return inputs && visit(ranks, inputs.key, [&] {
-             const std::size_t piece = cells::largest(ranks, op.type->unit);
-             for (std::size_t at = 0; at < out.bytes; at += piece) {
-               for (std::size_t rank = 0; rank != ranks.size(); ++rank)
-                 ranks.operands()[rank] = inputs.of(rank) + in.start(ranks.rank()) + at;
-               fold_into(ranks, op, out, at, smaller(piece, out.bytes - at));
-             }
-           });
+    if (!inputs) return false;
+    return visit(ranks, inputs.key, [&] {
+      const std::size_t piece = cells::largest(ranks, op.type->unit);
+      for (std::size_t at = 0; at < out.bytes; at += piece) {
+        for (std::size_t rank = 0; rank != ranks.size(); ++rank)
+          ranks.operands()[rank] = inputs.of(rank) + in.start(ranks.rank()) + at;
+        fold_into(ranks, op, out, at, smaller(piece, out.bytes - at));
+      }
+    });
   }
 
   bool broadcast(team& ranks, const region& data, std::size_t root) override {
@@ -73,17 +63,37 @@ class in_place_collectives final : public shortcut {
 
   template <class Work>
   static bool visit(team& ranks, std::uint64_t key, Work work) {
-    if (!ranks.offer(key)) return false;
+    roster& members = ranks.members();
+    members.note_visiting(true);
     try {
-      work();
+      const bool is_agreed = ranks.offer(key);
+      if (is_agreed) work();
+      members.note_visiting(false);
+      if (is_agreed) ranks.meet();
+      return is_agreed;
     } catch (...) {
-      // The others are still at work on this rank's buffer, and count on a part of theirs that it has not done.
-      ranks.meet(notice::failed);
+      // The caller must not get its buffer back while other ranks are at work on it.
+      members.note_visiting(false);
+      members.depart(presence::failed);
+      members.await_visitors();
       throw;
     }
-    if ((ranks.meet() & notice::failed) != 0)
-      ranks.site().fail<error>({"another rank failed in the middle of this call"});
-    return true;
+  }
+
+  static void fold_own_slice(const team& ranks, const fold_task& task, const shared_place& in,
+                             const shared_place& out) {
+    const std::size_t unit = task.op.type->unit;
+    const std::size_t slice = round_up(round_up(divide_up(task.in.bytes, ranks.size()), line_bytes), unit);
+    const std::size_t start = ranks.rank() * slice;
+    const std::size_t end = start + piece_length(task.in.bytes, start, slice);
+    const std::size_t piece = cells::largest(ranks, unit);
+    for (std::size_t at = start; at < end; at += piece) {
+      for (std::size_t rank = 0; rank != ranks.size(); ++rank) {
+        ranks.operands()[rank] = in.of(rank) + at;
+        ranks.targets()[rank] = task.contributors(rank, ranks.size()) != 0 ? out.of(rank) + at : nullptr;
+      }
+      fold_to_targets(ranks, task, smaller(piece, end - at));
+    }
   }
 
   static void pull(const region& to, const std::byte* from) {
