@@ -9,6 +9,7 @@
 #include "coll/comm/request.hpp"
 #include "coll/data/results.hpp"
 #include "coll/data/rules.hpp"
+#include "coll/transport/blocking.hpp"
 #include "coll/transport/pending_collective.hpp"
 
 namespace coll::detail {

@@ -1,7 +1,7 @@
 // A collective that only lets all ranks learn of an error that any of them finds.
 #pragma once
 
-#include "coll/transport/collective.hpp"
+#include "coll/transport/blocking.hpp"
 
 namespace coll::detail {
 
