@@ -2,6 +2,7 @@
 #define DOCTEST_CONFIG_IMPLEMENT_WITH_MAIN
 #include <doctest/doctest.h>
 
+#include <algorithm>
 #include <random>
 #include <span>
 
@@ -161,4 +162,20 @@ TEST_CASE("the pairs of plans") {
     }
     CHECK(wrong == 0);
   });
+}
+
+TEST_CASE("copies of chunks, at any alignment and with either kind of store") {
+  std::vector<std::byte> from(5000);
+  for (std::size_t i = 0; i != from.size(); ++i) from[i] = std::byte(value(0, 0, i));
+  for (const std::size_t bytes : {511, 512, 1100, 4096, 4161}) {
+    for (const std::size_t shift : {0, 1, 16, 63}) {
+      std::vector<std::byte> expected(from.size());
+      std::copy_n(&from[3], bytes, &expected[shift]);
+      std::vector<std::vector<std::byte>> to(5, std::vector<std::byte>(from.size()));
+      inner::copy_bytes(&to[0][shift], &from[3], bytes, inner::stores::cached);
+      inner::copy_bytes(&to[1][shift], &from[3], bytes, inner::stores::streaming);
+      inner::copy_beside(&to[2][shift], &from[3], &to[3][shift], &to[4][shift], &from[3], bytes);
+      CHECK(std::count(to.begin(), to.end(), expected) == 5);
+    }
+  }
 }
