@@ -37,7 +37,8 @@ inline constexpr bool is_binary16 = false;
 template <class T>
 inline constexpr bool is_bfloat16 = std::is_same_v<T, bfloat16>;
 
-#ifdef __FLT16_MANT_DIG__
+// Off x86, g++ 12 defines the macro but has the type in C only.
+#if defined(__FLT16_MANT_DIG__) && (defined(__x86_64__) || defined(__clang__) || __GNUC__ >= 13)
 __extension__ using float16 = _Float16;
 template <>
 inline constexpr bool is_binary16<float16> = true;
