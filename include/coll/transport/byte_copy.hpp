@@ -36,10 +36,11 @@ struct line_registers {
 
 [[gnu::target("avx2,prfchw")]] inline void copy_by_lines(std::byte* to, const std::byte* from, std::size_t bytes,
                                                          stores how) {
+  constexpr std::size_t worth_a_fence = 4096;
   const std::size_t last = bytes - cache_line;
   std::size_t at = (0 - reinterpret_cast<std::uintptr_t>(to)) % cache_line;
   if (at != 0) line_registers{from}.store(to);
-  if (how == stores::streaming) {
+  if (how == stores::streaming && bytes >= worth_a_fence) {
     for (; at <= last; at += cache_line) {
       const line_registers line{from + at};
       auto* const halves = reinterpret_cast<line_registers::half*>(to + at);

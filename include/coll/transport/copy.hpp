@@ -42,6 +42,7 @@ struct run_copy {
   std::ptrdiff_t from_step;
   std::size_t bytes;
   std::size_t count;
+  stores how = stores::cached;
 };
 
 /// For runs of `Width` to 2 * `Width` bytes. Two overlapping moves of a fixed size cost far less than a call.
@@ -57,7 +58,7 @@ void copy_short_runs(const run_copy job) {
 inline void copy_runs(const run_copy& job) {
   if (job.bytes > 64)
     for (std::ptrdiff_t i = 0; i != to_signed(job.count); ++i)
-      copy_bytes(job.to + i * job.to_step, job.from + i * job.from_step, job.bytes);
+      copy_bytes(job.to + i * job.to_step, job.from + i * job.from_step, job.bytes, job.how);
   else if (job.bytes >= 32) copy_short_runs<32>(job);
   else if (job.bytes >= 16) copy_short_runs<16>(job);
   else if (job.bytes >= 8) copy_short_runs<8>(job);
@@ -96,35 +97,38 @@ void for_each_row(const region& buffer, std::size_t offset, std::size_t bytes, V
 }
 
 [[gnu::noinline]] inline void copy_strided(const region& buffer, std::size_t offset, std::size_t bytes,
-                                           std::byte* packed, bool packs) {
+                                           std::byte* packed, bool packs, stores how) {
   for_each_row(buffer, offset, bytes, [&](std::byte* row, std::ptrdiff_t step, std::size_t length, std::size_t count) {
-    copy_runs(packs ? run_copy{packed, to_signed(length), row, step, length, count}
-                    : run_copy{row, step, packed, to_signed(length), length, count});
+    copy_runs(packs ? run_copy{packed, to_signed(length), row, step, length, count, how}
+                    : run_copy{row, step, packed, to_signed(length), length, count, how});
     packed += length * count;
   });
 }
 
-inline void read(const region& from, std::size_t offset, std::size_t bytes, std::byte* to) {
+inline void read(const region& from, std::size_t offset, std::size_t bytes, std::byte* to,
+                 stores how = stores::cached) {
   if (bytes == 0) return;
   if (from.indirect != nullptr) dispatch(&indirect_memory::read, *from.indirect, from, offset, bytes, to);
-  else if (!from.dense) copy_strided(from, offset, bytes, to, true);
-  else if (from.address(offset) != to) copy_bytes(to, from.address(offset), bytes);
+  else if (!from.dense) copy_strided(from, offset, bytes, to, true, how);
+  else if (from.address(offset) != to) copy_bytes(to, from.address(offset), bytes, how);
 }
 
-inline void write(const region& to, std::size_t offset, std::size_t bytes, const std::byte* from) {
+inline void write(const region& to, std::size_t offset, std::size_t bytes, const std::byte* from,
+                  stores how = stores::cached) {
   if (bytes == 0) return;
   if (to.indirect != nullptr) dispatch(&indirect_memory::write, *to.indirect, to, offset, bytes, from);
-  else if (!to.dense) copy_strided(to, offset, bytes, const_cast<std::byte*>(from), false);
-  else if (to.address(offset) != from) copy_bytes(to.address(offset), from, bytes);
+  else if (!to.dense) copy_strided(to, offset, bytes, const_cast<std::byte*>(from), false, how);
+  else if (to.address(offset) != from) copy_bytes(to.address(offset), from, bytes, how);
 }
 
 /// Copies the same stretch of two streams. They are the same elements or lie apart.
-inline void copy(const region& from, const region& to, std::size_t offset, std::size_t bytes) {
+inline void copy(const region& from, const region& to, std::size_t offset, std::size_t bytes,
+                 stores how = stores::cached) {
   if (bytes == 0) return;
   if (from.direct()) {
-    write(to, offset, bytes, from.address(offset));
+    write(to, offset, bytes, from.address(offset), how);
   } else if (to.direct()) {
-    read(from, offset, bytes, to.address(offset));
+    read(from, offset, bytes, to.address(offset), how);
   } else {
     std::byte bounce[32768];
     for (std::size_t done = 0; done < bytes; done += sizeof bounce) {

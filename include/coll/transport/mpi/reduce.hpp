@@ -105,29 +105,36 @@ class folding {
   std::size_t growth_;
 };
 
-/// Allreduce and the scans. MPI wants all ranks or none to work in place, so all do.
-/// After an exclusive scan, the first rank's `out` holds anything.
-inline void fold(batch& calls, const region& in, const region& out, const reducer& op, fold_scope scope) {
+/// Never in place as MPI sees it, for which Open MPI would copy the input. The first rank's `out` then holds anything.
+inline void exscan(batch& calls, const region& in, const region& out, const reducer& op) {
   const folding how{calls, op};
+  const std::size_t rank = calls.ranks().rank;
+  const std::size_t chunk = how.chunk_bytes();
+  for (std::size_t offset = 0; offset < in.bytes; offset += chunk) {
+    const std::size_t bytes = smaller(chunk, in.bytes - offset);
+    const std::byte* const operand = how.operand(in, offset, bytes, in.address() == out.address());
+    std::byte* const result = rank != 0                                      ? how.result(out, offset, bytes, rank)
+                              : !how.converts() && calls.lends(out.direct()) ? out.address(offset)
+                                                                             : calls.borrow(how.carried_bytes(bytes));
+    calls.call(MPI_Exscan, MPI_Iexscan, operand, result, how.count(bytes), how.datatype, how.operation);
+    calls.end_round();
+  }
+}
+
+/// Allreduce and the scans. MPI wants all ranks or none to work in place, so all do.
+inline void fold(batch& calls, const region& in, const region& out, const reducer& op, fold_scope scope) {
+  if (scope == fold_scope::exclusive) return exscan(calls, in, out, op);
+  const folding how{calls, op};
+  const bool all = scope == fold_scope::all;
   const std::size_t contributors = operands_of(scope, calls.ranks().rank, calls.ranks().size);
   const std::size_t chunk = how.chunk_bytes();
   for (std::size_t offset = 0; offset < in.bytes; offset += chunk) {
     const std::size_t bytes = smaller(chunk, in.bytes - offset);
-    const bool all = scope == fold_scope::all;
     const bool on_device = all && how.load_on_device(in, out, offset, bytes);
-    const bool is_own_room = on_device || (contributors == 0 && !how.converts() && calls.lends(out.direct()));
-    std::byte* const work = is_own_room         ? out.address(offset)
-                            : contributors != 0 ? how.result(out, offset, bytes, contributors)
-                                                : calls.borrow(how.carried_bytes(bytes));
+    std::byte* const work = on_device ? out.address(offset) : how.result(out, offset, bytes, contributors);
     if (!on_device) how.load(in, offset, bytes, work);
-    const bool inclusive = scope == fold_scope::inclusive;
-    calls.call(all         ? MPI_Allreduce
-               : inclusive ? MPI_Scan
-                           : MPI_Exscan,
-               all         ? MPI_Iallreduce
-               : inclusive ? MPI_Iscan
-                           : MPI_Iexscan,
-               MPI_IN_PLACE, work, how.count(bytes), how.datatype, how.operation);
+    calls.call(all ? MPI_Allreduce : MPI_Scan, all ? MPI_Iallreduce : MPI_Iscan, MPI_IN_PLACE, work, how.count(bytes),
+               how.datatype, how.operation);
     calls.end_round();
   }
 }

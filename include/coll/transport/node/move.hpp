@@ -38,17 +38,15 @@ inline void put(team& ranks, const region& from, std::size_t offset, std::size_t
 
 inline constexpr std::size_t beyond_caches = std::size_t{16} << 20U;
 
-/// As `write`. An output that no cache holds is streamed, which saves reading what is about to be overwritten.
+/// An output that no cache holds is streamed, which saves reading what is about to be overwritten.
+inline stores stores_for(const region& out) { return out.bytes >= beyond_caches ? stores::streaming : stores::cached; }
+
 inline void deliver(const region& to, std::size_t offset, std::size_t bytes, const std::byte* from) {
-  if (bytes == 0 || !to.direct() || to.address(offset) == from) return write(to, offset, bytes, from);
-  copy_bytes(to.address(offset), from, bytes, to.bytes >= beyond_caches ? stores::streaming : stores::cached);
+  write(to, offset, bytes, from, stores_for(to));
 }
 
-/// The same for a rank's own part.
 inline void deliver_own(const region& from, const region& to, std::size_t offset, std::size_t piece) {
-  const std::size_t bytes = piece_length(from.bytes, offset, piece);
-  if (bytes != 0 && from.direct()) deliver(to, offset, bytes, from.address(offset));
-  else copy(from, to, offset, bytes);
+  copy(from, to, offset, piece_length(from.bytes, offset, piece), stores_for(to));
 }
 
 inline void show(team& ranks, const region& from, std::size_t offset, std::size_t piece, flow way) {

@@ -12,8 +12,8 @@ namespace coll::detail::node {
 class one_way_writer {
  public:
   void put(const region& from, std::size_t offset, std::size_t bytes, std::byte* slot) {
-    if (bytes < least_timed || !from.direct()) read(from, offset, bytes, slot);
-    else put_timed(from.address(offset), bytes, slot);
+    if (bytes < least_timed || from.indirect != nullptr) read(from, offset, bytes, slot);
+    else put_timed(from, offset, bytes, slot);
   }
 
  private:
@@ -32,12 +32,12 @@ class one_way_writer {
 #endif
   }
 
-  void put_timed(const std::byte* from, std::size_t bytes, std::byte* slot) {
+  void put_timed(const region& from, std::size_t offset, std::size_t bytes, std::byte* slot) {
     const unsigned phase = copies_++ % period;
     if (phase == 0 || phase >= trials) prefers_streaming_ = streaming_cost_ + readers_cost < cached_cost_;
     const bool streams = prefers_streaming_ != (phase < trials);
     const std::uint64_t start = ticks();
-    copy_bytes(slot, from, bytes, streams ? stores::streaming : stores::cached);
+    read(from, offset, bytes, slot, streams ? stores::streaming : stores::cached);
     const double measured = static_cast<double>(ticks() - start) / static_cast<double>(bytes);
     double& cost = streams ? streaming_cost_ : cached_cost_;
     // One interrupt or page fault must not decide.
