@@ -58,8 +58,8 @@ class arena {
     std::fill(out.begin(), out.end(), -1);
   }
 
-  /// The root moves on from call to call. One that stayed could run ahead of the others, and its data stay in cache.
-  int root() { return std::exchange(next_root_, next_root_ + 1 == ranks ? 0 : next_root_ + 1); }
+  /// With a root that stays, senders can run ahead of receivers, and the data never changes.
+  int root() { return std::exchange(next_root_, next_root_ + 1 == ranks || !moves_root ? 0 : next_root_ + 1); }
 
   [[nodiscard]] int count_of(int r) const { return r % ranks % 2 == 0 ? n + n / 2 : n - n / 2; }
 
@@ -75,6 +75,7 @@ class arena {
   boost::mpi::communicator boost{mpi, boost::mpi::comm_attach};
 #endif
   int rank, ranks, n, rows, columns;
+  bool moves_root = true;
   std::span<float> in, out;
   std::vector<int> counts, offsets;            ///< Of the ragged parts.
   std::vector<int> pair_counts, pair_offsets;  ///< What this rank and each other one swap in `alltoallv`.
@@ -121,16 +122,17 @@ struct collective {
   std::vector<way> ways;  ///< coll's comes first.
 };
 
-/// Where coll's operands are. The baselines always work in ordinary memory.
-enum class operands { ordinary, shared };
+/// In the shared form only coll's operands move; the baselines always work in ordinary memory.
+enum class form { usual, shared, fixed_root };
 
-inline void race_collective(const session& at, const collective& call, operands where) {
+inline void race_collective(const session& at, const collective& call, form how) {
   const auto is_wide = [&](length kind) { return kind == length::all_parts || kind == length::all_ragged_parts; };
   const double longest = double(at.bytes) * (is_wide(call.in) || is_wide(call.out) ? at.ranks : 1);
-  if (!at.fits((where == operands::shared ? 5 : 3) * longest)) return;
+  if (!at.fits((how == form::shared ? 5 : 3) * longest)) return;
   arena theirs{at, call.in, call.out};
+  theirs.moves_root = how != form::fixed_root;
   std::optional<arena> shared;
-  const bool fell_back = where == operands::shared && !shared.emplace(at, call.in, call.out).share();
+  const bool fell_back = how == form::shared && !shared.emplace(at, call.in, call.out).share();
   arena& ours = shared ? *shared : theirs;
   std::vector<contestant> field;
   field.reserve(call.ways.size());
@@ -146,13 +148,13 @@ inline void race_collective(const session& at, const collective& call, operands 
   });
 }
 
-inline std::vector<operation> operations_of(const std::vector<collective>& calls, operands where = operands::ordinary) {
+inline std::vector<operation> operations_of(const std::vector<collective>& calls, form how = form::usual) {
   std::vector<operation> all;
   all.reserve(calls.size());
   for (const collective& call : calls)
-    all.push_back({std::string{call.name} + (where == operands::shared ? "_shared" : ""),
+    all.push_back({std::string{call.name} + std::array{"", "_shared", "_fixed_root"}[int(how)],
                    {8, kib, 16 * kib, 256 * kib, 4 * mib, 64 * mib},
-                   [call, where](const session& at) { race_collective(at, call, where); }});
+                   [call, how](const session& at) { race_collective(at, call, how); }});
   return all;
 }
 

@@ -196,7 +196,16 @@ inline group collectives() {
 inline group shared() {
   group all{"shared", "The same with coll's operands in a shared_buffer, and the baselines' in ordinary memory.", {}};
   for (const auto& calls : {reducing_collectives(), moving_collectives()})
-    for (const operation& call : operations_of(calls, operands::shared)) all.operations.push_back(call);
+    for (const operation& call : operations_of(calls, form::shared)) all.operations.push_back(call);
+  return all;
+}
+
+inline group fixed_root() {
+  group all{"fixed_root", "The same with rank 0 as the root of every call. Elsewhere the root moves on.", {}};
+  for (const auto& calls : {reducing_collectives(), moving_collectives()})
+    for (const collective& call : calls)
+      for (const std::string_view rooted : {"reduce", "broadcast", "gather", "scatter"})
+        if (call.name == rooted) all.operations.push_back(operations_of({call}, form::fixed_root)[0]);
   return all;
 }
 

@@ -10,5 +10,7 @@
 
 int main(int argc, char** argv) {
   using namespace bench;
-  return run_tool(argc, argv, {collectives(), shared(), axes(), fused(), exchanges(), arrays(), memory(), programs()});
+  return run_tool(
+      argc, argv,
+      {collectives(), shared(), fixed_root(), axes(), fused(), exchanges(), arrays(), memory(), programs()});
 }
