@@ -178,14 +178,34 @@ inline void scatter(team& ranks, const partition& in, const region& out, std::si
       });
 }
 
+/// Takes a whole cell from each rank, and meanwhile fills its next one, if the parts and their layouts allow it.
+inline bool take_and_deal_next(const team& ranks, const cells& table, const partition& in, const partition& out,
+                               std::size_t offset) {
+  const std::size_t cell = table.bytes();
+  if (!in.direct() || !out.direct()) return false;
+  for (std::size_t rank = 0; rank != ranks.size(); ++rank)
+    if (offset + 2 * cell > in.bytes(rank) || offset + cell > out.bytes(rank) || out.bytes(rank) >= beyond_caches)
+      return false;
+  for (std::size_t rank = 0; rank != ranks.size(); ++rank)
+    if (rank != ranks.rank())
+      copy_beside(out.whole().address(out.start(rank) + offset), table.from_rank(rank), table.for_rank(rank),
+                  table.for_rank(rank), in.whole().address(in.start(rank) + offset + cell), cell);
+  return true;
+}
+
 inline void alltoall(team& ranks, const partition& in, const partition& out) {
   const std::size_t me = ranks.rank();
   const cells table{ranks, in};
+  bool is_ahead = false;
   stream(
-      ranks, in.longest(), table.bytes(), [&](std::size_t offset) { table.deal(in, offset, flow::both_ways); },
+      ranks, in.longest(), table.bytes(),
+      [&](std::size_t offset) {
+        if (!is_ahead) table.deal(in, offset, flow::both_ways);
+      },
       [&](std::size_t offset) {
         deliver_own(in[me], out[me], offset, table.bytes());
-        for (std::size_t rank = 0; rank != ranks.size(); ++rank)
+        is_ahead = take_and_deal_next(ranks, table, in, out, offset);
+        for (std::size_t rank = 0; !is_ahead && rank != ranks.size(); ++rank)
           if (rank != me && offset < out.bytes(rank)) table.take(rank, out[rank], offset);
       });
 }
