@@ -71,8 +71,8 @@ long bytes_sent = 0;
 }  // namespace
 
 // MPI's profiling interface lets a program stand in for any of its calls.
-int MPI_Isend(const void* buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm,
-              MPI_Request* request) {
+extern "C" int MPI_Isend(const void* buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm,
+                         MPI_Request* request) {
   int size = 0;
   MPI_Type_size(datatype, &size);
   bytes_sent += long{count} * size;
