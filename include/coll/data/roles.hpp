@@ -51,12 +51,14 @@ class number_role : public role {
   template <integer T>
   constexpr explicit number_role(T value) : value_(value) {}
 
-  template <std::floating_point T>
-  explicit number_role(T) = delete;  // a root, tag or axis is an integer, never a floating-point value
-
   [[nodiscard]] constexpr std::int64_t value() const { return value_.clamped(); }
 
  private:
+  // Private, not deleted: inherited, a deleted one takes g++ twice as many lines to report.
+  template <std::floating_point T>
+  // NOLINTNEXTLINE(modernize-use-equals-delete)
+  explicit number_role(T);  // a root, tag or axis is an integer, never a floating-point value
+
   friend constexpr any_integer detail::value_of(const number_role& number);
 
   any_integer value_;
