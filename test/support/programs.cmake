@@ -12,6 +12,8 @@ set(coll_launch_environment
     OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
     PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader UCX_TLS=self,sm
     FI_PROVIDER=shm)
+# Tests of timeouts leave long sends behind, on which the registration cache of Debian 13's UCX aborts as MPI ends.
+list(APPEND coll_launch_environment UCX_RCACHE_ENABLE=n)
 
 # coll_add_run(<test> <ranks> COMMAND <target> <argument>... [ENVIRONMENT <name=value>...] [LABELS <label>...])
 # A run that exits with 77 is reported as skipped.
