@@ -2,8 +2,6 @@
 // transport.
 #pragma once
 
-#include <vector>
-
 #include "coll/array/state.hpp"
 
 namespace coll::detail {
@@ -92,15 +90,6 @@ inline void agree_on(const communicator& comm, const call_site& site, array_chec
 /// A later step, after `agree_on`.
 inline void communicate(const communicator& comm, const call_site& site, array_transfer run) {
   array_call{site, nullptr, run}.run_on(comm);
-}
-
-/// All ranks' copies of one object, in rank order.
-template <class T>
-std::vector<T> pooled(const channel& via, const T& mine) {
-  std::vector<T> everyone(via.size());
-  const region whole = describe_bytes(everyone.data(), everyone.size() * sizeof(T));
-  via.allgather(describe_bytes(&mine, sizeof mine), partition::even(whole, sizeof(T)));
-  return everyone;
 }
 
 }  // namespace coll::detail

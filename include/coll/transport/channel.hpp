@@ -1,6 +1,8 @@
 // The choice between the same-node path and MPI, made from facts that all ranks share.
 #pragma once
 
+#include <vector>
+
 #include "coll/transport/context.hpp"
 #include "coll/transport/mpi/move.hpp"
 #include "coll/transport/mpi/reduce.hpp"
@@ -97,5 +99,14 @@ struct channel {
     return false;
   }
 };
+
+/// All ranks' copies of one object, in rank order.
+template <class T>
+std::vector<T> pooled(const channel& via, const T& mine) {
+  std::vector<T> everyone(via.size());
+  const region whole = describe_bytes(everyone.data(), everyone.size() * sizeof(T));
+  via.allgather(describe_bytes(&mine, sizeof mine), partition::even(whole, sizeof(T)));
+  return everyone;
+}
 
 }  // namespace coll::detail

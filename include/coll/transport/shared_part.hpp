@@ -42,10 +42,7 @@ class shared_part {
   /// A template, so that only programs that make shared buffers compile their collectives.
   template <class Collectives = node::in_place_collectives>
   void map(const channel& via, std::size_t bytes) {
-    std::vector<std::uint64_t> sizes(via.size());
-    const region all_sizes = describe_bytes(sizes.data(), sizes.size() * sizeof(std::uint64_t));
-    sizes[via.rank()] = bytes;
-    via.allgather(all_sizes.window(via.rank() * sizeof bytes, sizeof bytes), partition::even(all_sizes, sizeof bytes));
+    const std::vector<std::uint64_t> sizes = pooled<std::uint64_t>(via, bytes);
 
     // Asking for more than the machine has would take all its memory before it fails.
     const std::size_t page = to_size(sysconf(_SC_PAGESIZE));

@@ -32,6 +32,13 @@ class one_way_writer {
 #endif
   }
 
+  /// A rise counts less than a fall, since one interrupt or page fault must not decide.
+  static double updated(double cost, double measured) {
+    if (cost <= 0) return measured;
+    if (measured <= cost) return (cost + measured) / 2;
+    return (3 * cost + (measured < 2 * cost ? measured : 2 * cost)) / 4;
+  }
+
   void put_timed(const region& from, std::size_t offset, std::size_t bytes, std::byte* slot) {
     const unsigned phase = copies_++ % period;
     if (phase == 0 || phase >= trials) prefers_streaming_ = streaming_cost_ + readers_cost < cached_cost_;
@@ -40,10 +47,7 @@ class one_way_writer {
     read(from, offset, bytes, slot, streams ? stores::streaming : stores::cached);
     const double measured = static_cast<double>(ticks() - start) / static_cast<double>(bytes);
     double& cost = streams ? streaming_cost_ : cached_cost_;
-    // One interrupt or page fault must not decide.
-    cost = cost > 0 && measured > cost ? (3 * cost + (measured < 2 * cost ? measured : 2 * cost)) / 4
-           : cost > 0                  ? (cost + measured) / 2
-                                       : measured;
+    cost = updated(cost, measured);
   }
 
   double cached_cost_ = 0;  ///< In ticks for a byte.

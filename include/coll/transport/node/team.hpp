@@ -71,7 +71,6 @@ class team {
   [[nodiscard]] const team_layout& layout() const { return layout_; }
   [[nodiscard]] roster& members() { return roster_; }
   [[nodiscard]] one_way_writer& one_way() { return one_way_; }
-  [[nodiscard]] const call_site& site() const { return *site_; }
 
   /// Private room for one pointer per rank, twice.
   [[nodiscard]] const std::byte** operands() const { return reinterpret_cast<const std::byte**>(room_); }
