@@ -27,7 +27,8 @@ target_link_libraries(coll INTERFACE MPI::MPI_CXX)
 set(coll_adapters [=[
 function(coll_find_boost)
   find_package(Boost 1.74 QUIET CONFIG COMPONENTS mpi serialization)
-  if(NOT Boost_FOUND)
+  # Boost counts as found even where a component is missing.
+  if(NOT TARGET Boost::mpi OR NOT TARGET Boost::serialization)
     set(coll_missing "no Boost.MPI 1.74 or later was found" PARENT_SCOPE)
     return()
   endif()

@@ -22,13 +22,12 @@ foreach(folder IN LISTS MPI_CXX_INCLUDE_DIRS CUDAToolkit_INCLUDE_DIRS Boost_INCL
 endforeach()
 
 # Only clang can list what a header declares.
-find_program(COLL_CLANG NAMES clang++-19 clang++)
 if(COLL_CLANG)
   add_test(NAME interface.complete
            COMMAND ${CMAKE_COMMAND} -DCLANG=${COLL_CLANG} "-DFLAGS=${flags}" -DINCLUDE=${include}
                    -P ${CMAKE_CURRENT_SOURCE_DIR}/complete.cmake)
 else()
-  coll_add_skip(interface.complete "clang was not found")
+  coll_add_skip(interface.complete "no clang 19 or later was found")
 endif()
 
 add_test(NAME interface.layers COMMAND ${CMAKE_COMMAND} -DINCLUDE=${include} -P ${CMAKE_CURRENT_SOURCE_DIR}/layers.cmake)

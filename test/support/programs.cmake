@@ -25,3 +25,12 @@ function(coll_add_run test ranks)
   set_tests_properties(${test} PROPERTIES TIMEOUT 240 PROCESSORS ${ranks} SKIP_RETURN_CODE 77 LABELS "${run_LABELS}"
                                           ENVIRONMENT "${coll_launch_environment};${run_ENVIRONMENT}")
 endfunction()
+
+# A second compiler for some tests. Older ones than 19 cannot compile coll.
+function(coll_is_recent_clang result program)
+  execute_process(COMMAND ${program} -dumpversion OUTPUT_VARIABLE version OUTPUT_STRIP_TRAILING_WHITESPACE)
+  if(NOT version VERSION_GREATER_EQUAL 19)
+    set(${result} FALSE PARENT_SCOPE)
+  endif()
+endfunction()
+find_program(COLL_CLANG NAMES clang++-19 clang++ VALIDATOR coll_is_recent_clang)
