@@ -20,11 +20,20 @@ add_library(coll::coll ALIAS coll)
 target_compile_features(coll INTERFACE cxx_std_20)
 target_include_directories(coll INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-target_link_libraries(coll INTERFACE MPI::MPI_CXX)
+target_link_libraries(coll INTERFACE MPI::MPI_CXX ${CMAKE_DL_LIBS})
 
-# coll_find_<adapter>() makes the target coll::<adapter>, or sets coll_missing to the reason why it cannot. The installed
+# coll_find_<name>() makes the target coll::<name>, or sets coll_missing to the reason why it cannot. The installed
 # package has these too, since what its user's machine has need not be what this one has.
 set(coll_adapters [=[
+function(coll_find_compiled)
+  file(CONFIGURE OUTPUT coll_source.cpp CONTENT "#include <coll/source.hpp>\n")
+  add_library(coll_compiled STATIC EXCLUDE_FROM_ALL ${CMAKE_CURRENT_BINARY_DIR}/coll_source.cpp)
+  add_library(coll::compiled ALIAS coll_compiled)
+  set_target_properties(coll_compiled PROPERTIES POSITION_INDEPENDENT_CODE ON VISIBILITY_INLINES_HIDDEN ON)
+  target_link_libraries(coll_compiled PUBLIC coll::coll)
+  target_compile_definitions(coll_compiled PUBLIC COLL_SEPARATE_COMPILATION)
+endfunction()
+
 function(coll_find_boost)
   find_package(Boost 1.74 QUIET CONFIG COMPONENTS mpi serialization)
   # Boost counts as found even where a component is missing.
@@ -64,7 +73,7 @@ function(coll_find_device)
 endfunction()
 ]=])
 cmake_language(EVAL CODE "${coll_adapters}")
-foreach(adapter boost device)
+foreach(adapter compiled boost device)
   cmake_language(CALL coll_find_${adapter})
   if(NOT TARGET coll::${adapter})
     message(STATUS "coll::${adapter} is off: ${coll_missing}")
@@ -83,8 +92,11 @@ find_dependency(MPI 3.1 COMPONENTS CXX)
 include("${CMAKE_CURRENT_LIST_DIR}/coll-targets.cmake")
 
 @coll_adapters@
+if(NOT TARGET coll::compiled)
+  coll_find_compiled()
+endif()
 foreach(coll_component IN LISTS coll_FIND_COMPONENTS)
-  set(coll_missing "the components are boost and device")
+  set(coll_missing "the components are compiled, boost and device")
   if(COMMAND coll_find_${coll_component} AND NOT TARGET coll::${coll_component})
     cmake_language(CALL coll_find_${coll_component})
   endif()

@@ -32,8 +32,13 @@
 #include "coll/exchange/grid.hpp"
 #include "coll/exchange/halo.hpp"
 #include "coll/exchange/neighbor_exchange.hpp"
+#include "coll/os/module.hpp"
 #include "coll/p2p/probe.hpp"
 #include "coll/p2p/recv.hpp"
 #include "coll/p2p/send.hpp"
 #include "coll/p2p/sendrecv.hpp"
 #include "coll/version.hpp"
+
+#ifndef COLL_SEPARATE_COMPILATION
+#include "coll/definitions.hpp"
+#endif

@@ -6,6 +6,7 @@ add_custom_target(bench DEPENDS coll_bench coll_bench_kernels)
 # The test looks at results and output, never at times, so its build need not be optimized.
 coll_add_program(coll_bench_unoptimized main.cpp)
 target_compile_options(coll_bench_unoptimized PRIVATE -O0)
+target_link_libraries(coll_bench_unoptimized PRIVATE coll::compiled)
 # Else clang-tidy would read main.cpp once for each program.
 set_target_properties(coll_bench_unoptimized PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 

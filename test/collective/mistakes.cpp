@@ -2,6 +2,8 @@
 #include <map>
 #include <span>
 
+#include "coll/backend/shm/roster.hpp"
+#include "coll/core/report.hpp"
 #include "support/testing.hpp"
 
 using coll::argument_error, coll::axis, coll::mismatch_error, coll::root;
@@ -154,17 +156,17 @@ TEST_CASE("a message about a thousand ranks stays short") {
   const auto verdict = [&] { return testing::thrown<coll::error>([&] { detail::explain(reports, site); }); };
   CHECK(verdict().find("8 (ranks 0, 2, 4") != std::string::npos);
   CHECK(verdict().size() - site.label().size() < 200);
-  for (int rank = 1; rank < 1000; rank += 2) reports[rank].complaint.assign("a bad root");
+  for (int rank = 1; rank < 1000; rank += 2) reports[rank].local_error.assign("a bad root");
   CHECK(verdict() == "a bad root (on ranks 1, 3, 5, 7, 9, 11, 13 and 493 more)");
 
   // Every other rank has reached the call.
-  std::vector<detail::node::roster_entry> entries(1000);
+  std::vector<detail::shm::roster_entry> entries(1000);
   const auto member = [&](std::size_t rank) {
-    return detail::node::roster{reinterpret_cast<std::byte*>(entries.data()), sizeof entries[0], rank, entries.size()};
+    return detail::shm::roster{reinterpret_cast<std::byte*>(entries.data()), sizeof entries[0], rank, entries.size()};
   };
   for (std::size_t rank = 2; rank < 1000; rank += 2) member(rank).announce(site);
   auto first = member(0);
   first.announce(site);
-  CHECK(first.missing().starts_with("ranks 1, 3, 5, 7, 9, 11, 13 and 493 more; the last call of rank 1 was"));
-  CHECK(first.missing().size() < 300);
+  CHECK(first.missing(1).starts_with("ranks 1, 3, 5, 7, 9, 11, 13 and 493 more; the last call of rank 1 was"));
+  CHECK(first.missing(1).size() < 300);
 }

@@ -7,6 +7,7 @@
 #include <optional>
 #include <thread>
 
+#include "coll/backend/shm/layout.hpp"
 #include "support/testing.hpp"
 
 using namespace std::chrono_literals;
@@ -131,7 +132,7 @@ TEST_CASE("the same-node path is on when all ranks share a node, in at most 1 Mi
   }
   CHECK(mapped_segment_bytes() == before);
   for (const std::size_t ranks : {64, 256, 4096})
-    CHECK(coll::detail::node::team_layout{ranks, {}}.block_bytes <= 1U << 20U);
+    CHECK(coll::detail::shm::team_layout{ranks, {}}.block_bytes <= 1U << 20U);
   const auto pairs = fresh({.transport = coll::transport::automatic, .ranks_per_node = 2});
   CHECK(pairs.uses_shared_memory() == (world().size() <= 2));
   CHECK(pairs.node_rank() == world().rank() % 2);
@@ -151,8 +152,23 @@ TEST_CASE("if one rank cannot have shared memory, all use MPI") {
     setrlimit(RLIMIT_FSIZE, &usual);
     setrlimit(RLIMIT_NOFILE, &files);
     CHECK(!comm.uses_shared_memory());
+    const std::string cause = victim == 0 ? "File too large" : "Too many open files";
+    CHECK(comm.describe().find("since rank " + std::to_string(victim) + " could not get it: " + cause) !=
+          std::string::npos);
     CHECK(coll::allreduce_value(comm, 1) == comm.size());
   }
+}
+
+TEST_CASE("a communicator tells its nodes and paths, and why it has no shared memory") {
+  const int p = world().size();
+  const auto tells = [](const coll::communicator_options& choices, const std::string& part) {
+    return fresh(choices).describe().find(part) != std::string::npos;
+  };
+  CHECK(tells(one_node, " on 1 node;"));
+  CHECK(tells(one_node, "Blocking collectives use shared memory"));
+  CHECK(tells({.transport = coll::transport::mpi}, "not shared memory, since the transport is set to mpi"));
+  CHECK(tells({.transport = coll::transport::automatic, .ranks_per_node = 2},
+              "since the ranks are on " + std::to_string((p + 1) / 2) + " nodes, as ranks_per_node asks") == (p > 2));
 }
 
 TEST_CASE("a wait in a collective keeps the program's own MPI messages moving") {

@@ -35,7 +35,7 @@ class access_model {
   }
 
   void finish() {
-    coll::detail::settle(regions_[0]);
+    coll::detail::flush_staging();
     CHECK(download(storage_) == twin_);
   }
 
@@ -55,7 +55,7 @@ class access_model {
   }
 
   void apply(int kind, const coll::detail::region& at, const std::vector<std::size_t>& positions) {
-    coll::detail::indirect_memory& memory = *at.indirect;
+    coll::detail::device_interface& memory = staged(at);
     auto values = generated(positions.size(), [&](int) { return roll_(-999, 999); });
     auto* const host = reinterpret_cast<std::byte*>(values.data());
     const std::size_t offset = positions[0] * sizeof(int), bytes = positions.size() * sizeof(int);
@@ -111,8 +111,8 @@ void check_addition(T unit) {
   auto alternate = coll::subview(data, coll::slice{0, 6, 2});
   const coll::detail::region to = coll::detail::describe(alternate);
   const auto terms = generated(3, [&](int i) { return times(1 + i); });
-  const bool adds = to.indirect->add_to(to, 0, to.bytes, reinterpret_cast<const std::byte*>(terms.data()));
-  coll::detail::settle(to);
+  const bool adds = staged(to).add_to(to, 0, to.bytes, reinterpret_cast<const std::byte*>(terms.data()));
+  coll::detail::flush_staging();
   CHECK(adds == (coll::detail::has_kernel() && !std::is_same_v<T, long double>));
   CHECK(download(data) == generated(6, [&](int i) { return times(100 + i + (adds && i % 2 == 0 ? 1 + i / 2 : 0)); }));
 }

@@ -6,7 +6,7 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages})
 coll_extract_samples(${pages})
 
 add_library(sample_settings INTERFACE)
-target_link_libraries(sample_settings INTERFACE coll::coll)
+target_link_libraries(sample_settings INTERFACE coll::compiled)
 target_include_directories(sample_settings INTERFACE .)
 # A sample names results that it does not go on to use.
 target_compile_options(sample_settings INTERFACE -O0 -Wall -Wextra -Werror -Wno-unused-variable

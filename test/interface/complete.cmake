@@ -16,7 +16,7 @@ if(NOT "coll::allreduce" IN_LIST names OR NOT "coll::op::sum" IN_LIST names)
   message(FATAL_ERROR "clang listed no names")
 endif()
 
-file(GLOB_RECURSE headers ${INCLUDE}/*.hpp)
+file(GLOB_RECURSE headers ${INCLUDE}/*pp)
 foreach(header IN LISTS headers)
   file(STRINGS ${header} macros REGEX "^#define ")
   list(TRANSFORM macros REPLACE "^#define ([A-Za-z0-9_]+).*" "\\1")

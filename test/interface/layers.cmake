@@ -1,15 +1,15 @@
 # Passes if the includes of the library point down its layers and form no circle, and if every header is reached.
 cmake_minimum_required(VERSION 3.25)
 
-set(layers data transport comm p2p collective exchange array device boost)
+set(layers data os memory backend core comm p2p collective exchange array device boost)
 
-# Sets `result` to the number of a header's layer. The three that users include lie above all others.
+# Sets `result` to the number of a header's layer. Those that gather the rest lie above all others.
 function(layer_of header result)
   string(REGEX MATCH "^coll/([a-z0-9]+)/" folder ${header})
   list(FIND layers "${CMAKE_MATCH_1}" layer)
   if(folder AND layer EQUAL -1)
     message(FATAL_ERROR "${header} is in no known layer")
-  elseif(header MATCHES "^coll/(coll|device|boost).hpp$")
+  elseif(header MATCHES "^coll/(coll|definitions|source|device|boost).hpp$")
     list(LENGTH layers layer)
   endif()
   set(${result} ${layer} PARENT_SCOPE)
@@ -38,9 +38,10 @@ endfunction()
 
 visit(coll/device.hpp "")
 visit(coll/boost.hpp "")
+visit(coll/source.hpp "")
 
 get_property(visited GLOBAL PROPERTY visited)
-file(GLOB_RECURSE unused RELATIVE ${INCLUDE} ${INCLUDE}/*.hpp)
+file(GLOB_RECURSE unused RELATIVE ${INCLUDE} ${INCLUDE}/*pp)
 list(REMOVE_ITEM unused ${visited})
 if(unused)
   message(FATAL_ERROR "nothing includes ${unused}")

@@ -7,7 +7,7 @@ coll_add_run(resources.mpi 2 COMMAND resources_test ENVIRONMENT COLL_TRANSPORT=m
 coll_add_program(scenarios scenarios.cpp)
 target_compile_options(scenarios PRIVATE -O0)
 find_package(Threads REQUIRED)
-target_link_libraries(scenarios PRIVATE Threads::Threads)
+target_link_libraries(scenarios PRIVATE coll::compiled Threads::Threads)
 add_dependencies(suites scenarios)
 
 # Further arguments are definitions for check.cmake.

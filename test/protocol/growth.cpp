@@ -26,7 +26,7 @@ class counter final : public memory_watcher {
     const std::size_t offset = std::uintptr_t(address) - std::uintptr_t(team_.memory.data());
     const std::size_t in_block = offset % team_.layout.block_bytes;
     // The roster is read only by waits that last long, as they do with far more threads than cores.
-    if (bytes == 0 || offset >= team_.memory.handle().bytes || in_block < sizeof(node::roster_entry)) return;
+    if (bytes == 0 || offset >= team_.memory.handle().bytes || in_block < sizeof(shm::roster_entry)) return;
     for (std::size_t line = offset / 64; line <= (offset + bytes - 1) / 64; ++line)
       if (lines_.insert(line).second) total.bytes += 64;
     if (!is_store || !is_flag(in_block)) return;
@@ -39,7 +39,7 @@ class counter final : public memory_watcher {
  private:
   [[nodiscard]] bool is_flag(std::size_t in_block) const {
     for (std::size_t box = 0; box != 2 * team_.layout.levels; ++box)
-      if (in_block == node::team_layout::mailbox_offset(box / 2, box)) return true;
+      if (in_block == shm::team_layout::mailbox_offset(box / 2, box)) return true;
     return false;
   }
 
@@ -59,12 +59,14 @@ counts count_fold(std::size_t size, std::size_t n, inner::fold_scope scope = inn
   const thread_team team{size, {}};
   std::mutex adding;
   counts most;
-  team.run([&](node::team& ranks) {
+  team.run([&](shm::team& ranks) {
     std::vector<T> data(n, T(1.0F));
     const inner::region both = inner::describe(data);
     counter watcher{team};
+    shm::slots_backend slots{ranks};
     watch_memory(&watcher);
-    node::fold(ranks, {both, both, inner::describe_reduction<T>(coll::op::sum), scope});
+    drive(slots, {&patterns::allreduce, both, both, inner::describe_reduction<T>(coll::op::sum),
+                  inner::transfer::no_root, scope});
     watch_memory(nullptr);
     const auto is_right = [&](T sum) {
       return std::size_t(float(sum)) == inner::operands_of(scope, ranks.rank(), size);

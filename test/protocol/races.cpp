@@ -6,6 +6,8 @@
 #include <random>
 #include <span>
 
+#include "coll/backend/shm/pair.hpp"
+#include "coll/backend/shm/shared_buffers.hpp"
 #include "protocol/thread_team.hpp"
 
 namespace {
@@ -37,7 +39,7 @@ class caller {
   static constexpr std::size_t most = 400;  ///< Elements for each rank.
   static std::size_t part_bytes(std::size_t ranks) { return 2 * most * ranks * sizeof(word); }
 
-  caller(node::team& ranks, std::byte* area)
+  caller(shm::team& ranks, std::byte* area)
       : ranks_(ranks), me_(ranks.rank()), size_(ranks.size()), ordinary_(2 * most * size_), delays_(me_ + 1) {
     in_place_.areas().add(area, part_bytes(size_), me_);
     shared_ = reinterpret_cast<word*>(area + me_ * part_bytes(size_));
@@ -54,7 +56,7 @@ class caller {
       out_ = {first + most * size_, n_ * size_};
       for (std::size_t i = 0; i != in_.size(); ++i) in_[i] = input(me_, i);
       if (delays_() % 8 == 0) std::this_thread::sleep_for(std::chrono::microseconds{delays_() % 200});
-      ranks_.sign(call_);
+      digest_ = call_;
       make_call(choices_() % 10);
     }
     return wrong_;
@@ -68,24 +70,28 @@ class caller {
     for (std::size_t i = 0; i != actual.size(); ++i) wrong_ += actual[i] != expected(i) ? 1 : 0;
   }
 
+  inner::progress perform(inner::transfer task) {
+    task.digest = digest_;
+    const inner::progress state = drive(in_place_, task);
+    return state == inner::progress::declined ? drive(slots_, task) : state;
+  }
+
   void fold(inner::fold_scope scope, std::size_t root) {
     const words data = in_.first(n_);
     const inner::region both = inner::describe(data);
-    const node::fold_task task{both, both, op_, scope, root};
-    if (!in_place_.fold(ranks_, task)) node::fold(ranks_, task);
+    const inner::transfer task{&patterns::allreduce, both, both, op_, root, scope};
+    perform(task);
     const std::size_t count = task.contributors(me_, size_);
     expect(data, [&](std::size_t i) { return count != 0 ? fold_of_first(count, call_, i) : input(me_, i); });
   }
 
   void disagree() {
-    ranks_.sign(call_ + (me_ == root_ ? 1 : 0));
+    digest_ += me_ == root_ ? 1 : 0;
     n_ = me_ == root_ ? n_ / 2 : n_;
-    try {
-      fold(inner::fold_scope::all, node::fold_task::no_root);
-      ++wrong_;
-    } catch (const inner::disagreement&) {
-      expect(in_, [&](std::size_t i) { return input(me_, i); });
-    }
+    const words data = in_.first(n_);
+    const inner::region both = inner::describe(data);
+    wrong_ += perform({&patterns::allreduce, both, both, op_}) != inner::progress::disagreed ? 1 : 0;
+    expect(in_, [&](std::size_t i) { return input(me_, i); });
   }
 
   void make_call(unsigned kind) {
@@ -93,34 +99,36 @@ class caller {
     const inner::region one_in = in.window(0, n_ * sizeof(word)), one_out = out.window(0, one_in.bytes);
     const auto ins = inner::partition::even(in, one_in.bytes), outs = inner::partition::even(out, one_in.bytes);
     if (kind < 3) {
-      fold(inner::fold_scope(kind), node::fold_task::no_root);
+      fold(inner::fold_scope(kind), inner::transfer::no_root);
     } else if (kind == 3) {
       fold(inner::fold_scope::all, root_);
     } else if (kind == 4) {
-      if (!in_place_.broadcast(ranks_, in, root_)) node::broadcast(ranks_, in, root_);
+      perform({&patterns::broadcast, in, in, {}, root_});
       expect(in_, [&](std::size_t i) { return input(root_, i); });
     } else if (kind == 5) {
-      if (!in_place_.gather(ranks_, one_in, &outs)) node::gather(ranks_, one_in, &outs, node::flow::both_ways);
+      perform({&patterns::allgather, one_in, outs});
       expect(out_, [&](std::size_t i) { return input(i / n_, i % n_); });
     } else if (kind == 6) {
-      node::scatter(ranks_, ins, one_out, root_);
+      perform({&patterns::scatter, ins, one_out, {}, root_});
       expect(out_.first(n_), [&](std::size_t i) { return input(root_, me_ * n_ + i); });
     } else if (kind == 7) {
-      if (!in_place_.alltoall(ranks_, ins, outs)) node::alltoall(ranks_, ins, outs);
+      perform({&patterns::alltoall, ins, outs});
       expect(out_, [&](std::size_t i) { return input(i / n_, me_ * n_ + i % n_); });
     } else if (kind == 8) {
-      if (!in_place_.reduce_scatter(ranks_, ins, one_out, op_)) node::reduce_scatter(ranks_, ins, one_out, op_);
+      perform({&patterns::reduce_scatter, ins, one_out, op_});
       expect(out_.first(n_), [&](std::size_t i) { return fold_of_first(size_, call_, me_ * n_ + i); });
     } else {
       disagree();
     }
   }
 
-  node::team& ranks_;
+  shm::team& ranks_;
   std::size_t me_, size_;
   std::vector<word> ordinary_;
   std::minstd_rand choices_{7}, delays_;  // NOLINT(cert-msc32-c, cert-msc51-cpp): seeded on purpose
-  node::in_place_collectives in_place_;
+  shm::shared_buffers_backend in_place_{ranks_};
+  shm::slots_backend slots_{ranks_};
+  word digest_ = 0;
   word* shared_ = nullptr;
   word (*callable_)(word, word) = &compose;
   inner::reducer op_ = inner::describe_reduction<word>(callable_);
@@ -133,8 +141,8 @@ class caller {
 TEST_CASE("collectives, through the slots and in place") {
   for (const std::size_t size : {2, 3, 5, 9}) {
     for (const inner::limits& bounds : {inner::limits{}, inner::limits{.slot_bytes = 512, .fan = 2}}) {
-      const node::segment area = shared_zeros(size * caller::part_bytes(size));
-      thread_team{size, bounds}.run([&](node::team& ranks) {
+      const inner::os::segment area = shared_zeros(size * caller::part_bytes(size));
+      thread_team{size, bounds}.run([&](shm::team& ranks) {
         const std::size_t wrong = caller{ranks, area.data()}.run(size < 4 ? 400 : 120);
         CHECK_MESSAGE(wrong == 0, "at ", size, " ranks with fan ", bounds.fan);
       });
@@ -143,9 +151,9 @@ TEST_CASE("collectives, through the slots and in place") {
 }
 
 TEST_CASE("the pairs of plans") {
-  using pair = node::pair<std::uint64_t>;
+  using pair = shm::pair<std::uint64_t>;
   const std::size_t block_bytes = pair::block_bytes(800);
-  const node::segment memory = shared_zeros(2 * block_bytes);
+  const inner::os::segment memory = shared_zeros(2 * block_bytes);
   on_threads(2, [&](std::size_t side) {
     const pair link{memory.data(), block_bytes, side};
     std::size_t wrong = 0;

@@ -1,6 +1,6 @@
 # The controls are part of the build. Each case is a test that runs the compiler.
 add_library(refusal_controls OBJECT cases.cpp)
-target_link_libraries(refusal_controls PRIVATE coll::coll)
+target_link_libraries(refusal_controls PRIVATE coll::compiled)
 
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS cases.cpp)
 file(STRINGS cases.cpp cases REGEX "CASE == ")

@@ -1,5 +1,6 @@
 coll_add_program(scale_test main.cpp tally.cpp)
 target_compile_options(scale_test PRIVATE -O0)
+target_link_libraries(scale_test PRIVATE coll::compiled)
 coll_add_run(scale.overhead 4 COMMAND scale_test overhead ENVIRONMENT COLL_CHECKS=standard)
 
 find_program(COLL_SMPICXX smpicxx)
@@ -12,7 +13,7 @@ endif()
 
 # SimGrid loads a copy of the program for each rank, so it is kept small, and must share no variable with the others.
 file(GLOB sources *.cpp)
-file(GLOB_RECURSE headers CONFIGURE_DEPENDS *.hpp ${PROJECT_SOURCE_DIR}/include/*.hpp)
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS *.hpp ${PROJECT_SOURCE_DIR}/include/*pp)
 add_custom_command(
   OUTPUT scale_simulated DEPENDS ${sources} ${headers} VERBATIM
   COMMAND ${COLL_SMPICXX} -std=c++20 -DSMPI_NO_OVERRIDE_MALLOC -include ${CMAKE_CURRENT_SOURCE_DIR}/simgrid.hpp

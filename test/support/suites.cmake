@@ -3,11 +3,14 @@
 find_package(doctest REQUIRED)
 
 add_library(test_main OBJECT ${CMAKE_CURRENT_LIST_DIR}/main.cpp)
-target_link_libraries(test_main PUBLIC coll::coll doctest::doctest)
+target_link_libraries(test_main PUBLIC coll::compiled doctest::doctest)
 target_include_directories(test_main PUBLIC ${CMAKE_CURRENT_LIST_DIR}/..)
 target_compile_definitions(test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
-# The examples and the benchmark cover -O2. In the suites it would triple the time of the build.
-target_compile_options(test_main PRIVATE -O0 -Wall -Wextra)
+# The suites link the compiled core. The examples cover the headers alone.
+set(COLL_TEST_OPTIMIZATION -O0 CACHE STRING "The level at which the suites and their core are built")
+foreach(target test_main coll_compiled)
+  target_compile_options(${target} PRIVATE ${COLL_TEST_OPTIMIZATION} -Wall -Wextra)
+endforeach()
 target_precompile_headers(test_main PRIVATE ${CMAKE_CURRENT_LIST_DIR}/testing.hpp)
 
 # What the runs under sanitizers build, and what the smaller run on a second MPI builds.
@@ -18,7 +21,7 @@ add_custom_target(portability_tests)
 function(coll_add_test_program target)
   coll_add_program(${target} ${ARGN})
   target_link_libraries(${target} PRIVATE test_main)
-  target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
+  target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:${COLL_TEST_OPTIMIZATION}>)
   target_precompile_headers(${target} REUSE_FROM test_main)
   add_dependencies(suites ${target})
 endfunction()

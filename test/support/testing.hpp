@@ -3,6 +3,7 @@
 
 #include <doctest/doctest.h>
 
+#include <coll/backend/limits.hpp>
 #include <coll/coll.hpp>
 #include <random>
 #include <string>
@@ -28,7 +29,8 @@ inline coll::communicator fresh(const coll::communicator_options& choices = {}) 
 /// A communicator on which a few hundred bytes take the paths of huge buffers, and three ranks those of many.
 inline coll::communicator shrunk(const coll::communicator_options& choices = {}) {
   const auto usual =
-      std::exchange(coll::detail::current_limits, {.mpi_count = 700, .chunk_bytes = 300, .slot_bytes = 512, .fan = 2});
+      std::exchange(coll::detail::current_limits,
+                    {.mpi_count = 700, .chunk_bytes = 300, .slot_bytes = 512, .fan = 2, .polled_bytes = 100});
   const coll::communicator comm = fresh(choices);
   coll::detail::current_limits = usual;
   return comm;

@@ -16,44 +16,6 @@ dist_array<T, N, Space> filled(const communicator& comm, const T& value, const s
   return result;
 }
 
-inline array_layout joined_layout(const communicator& comm, const region& part, any_integer along,
-                                  const call_site& site) {
-  std::size_t axis = 0;
-  std::vector<std::uint64_t> counts;
-  const auto check = [&](array_terms& terms) {
-    require_reachable(comm, part, site);
-    axis = terms.call.axis = terms.call.free_axis = checked_axis(along, part.extents, site);
-    terms.call.element = part.element;
-    terms.shape = part.extents;
-  };
-  communicate(comm, site, check, [&](const channel& via) { counts = pooled<std::uint64_t>(via, part.extents[axis]); });
-  offset_list offsets = offsets_of(counts.data(), counts.size(), site);
-  const extent_list extents = part.extents.with(axis, offsets.back());
-  checked_size(extents, part.element->size, site);
-  return {extents, axis, std::move(offsets)};
-}
-
-inline array_state scattered(const communicator& comm, const region& whole, root at, any_integer along,
-                             const array_kind& kind, const call_site& site) {
-  std::size_t owner = 0;
-  extent_list extents = whole.extents;
-  const auto check = [&](array_terms& terms) {
-    owner = terms.call.root = to_size(checked_rank(value_of(at), comm.size(), "root", site));
-    terms.call.element = whole.element;
-    if (owner == to_size(comm.rank())) require_reachable(comm, whole, site);
-    terms.add(extents.ndim);
-  };
-  communicate(comm, site, check,
-              [&](const channel& via) { via.broadcast(describe_bytes(&extents, sizeof extents), owner); });
-  const std::vector<any_integer> given(extents.values.begin(), extents.values.begin() + to_signed(extents.ndim));
-  array_state result = new_array(comm, given, along, kind, site);
-  array_state source{comm, array_layout::on_one_rank(extents, result.layout.axis, owner, result.ranks()), whole};
-  source.local.extents = source.layout.part(source.rank());
-  source.local.measure();
-  communicate(comm, site, [&](const channel& via) { move_elements(via, source, result); });
-  return result;
-}
-
 }  // namespace detail
 
 /// Collective. An array of the given extents with `value` everywhere, in blocks along axis 0.

@@ -3,8 +3,9 @@
 
 #include <tuple>
 
-#include "coll/array/reshaping.hpp"
+#include "coll/array/operations.hpp"
 #include "coll/data/index_block.hpp"
+#include "coll/memory/copy.hpp"
 
 namespace coll {
 namespace detail {
@@ -14,33 +15,20 @@ constexpr bool gives_elements(std::index_sequence<Axis...>) {
   return std::is_invocable_r_v<T, Function&, decltype(Axis)...>;
 }
 
-inline array_state new_array(const communicator& comm, integer_span given, any_integer along, const array_kind& kind,
-                             const call_site& site) {
-  array_state result{comm};
-  agree_on(comm, site, [&](array_terms& terms) {
-    const extent_list extents = checked_extents(given, *kind.element, site);
-    terms.call.axis = checked_axis(along, extents, site);
-    array_layout layout = array_layout::in_blocks(extents, terms.call.axis, to_size(comm.size()));
-    terms.name(layout, *kind.element);
-    result = kind.make(comm, std::move(layout));
-  });
-  return result;
-}
-
 /// Sets the elements of `to`, in order, to what `next()` returns.
 template <class T, class Next>
 void write_each(const region& to, Next next) {
   const std::size_t chunk = smaller(to.count(), divide_up(32768, sizeof(T)));
-  const settle_on_exit guard;
   host_array<T> storage{chunk};
   T* const values = storage.data();
-  for (std::size_t done = 0; done != to.count();) {
-    const std::size_t count = smaller(chunk, to.count() - done);
-    for (std::size_t i = 0; i != count; ++i) values[i] = next();
-    write(to, done * sizeof(T), count * sizeof(T), reinterpret_cast<const std::byte*>(values));
-    done += count;
-  }
-  settle(to);
+  with_staging([&] {
+    for (std::size_t done = 0; done != to.count();) {
+      const std::size_t count = smaller(chunk, to.count() - done);
+      for (std::size_t i = 0; i != count; ++i) values[i] = next();
+      write(to, done * sizeof(T), count * sizeof(T), reinterpret_cast<const std::byte*>(values));
+      done += count;
+    }
+  });
 }
 
 }  // namespace detail
@@ -95,8 +83,7 @@ class dist_array {
       : dist_array(detail::new_array(comm, detail::integers_of(extents), detail::value_of(split), kind,
                                      {"dist_array", where})) {
     const value_type zero{};
-    detail::fill(state_->local, &zero);
-    detail::settle(state_->local);
+    detail::with_staging([&] { detail::fill(state_->local, &zero); });
   }
 
   /// The same, with `element_at(i, j, ...)` at each global index. Each rank calls it on the host, for its own part.
@@ -170,8 +157,7 @@ class dist_array {
   void fill(const value_type& value) const
     requires(!std::is_const_v<T>)
   {
-    detail::fill(state_->local, std::addressof(value));
-    detail::settle(state_->local);
+    detail::with_staging([&] { detail::fill(state_->local, std::addressof(value)); });
   }
 
   /// Collective. Overwrites the elements with those of `source`, which has the same shape and communicator. It may be

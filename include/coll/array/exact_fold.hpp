@@ -2,7 +2,8 @@
 #pragma once
 
 #include "coll/array/exact_sum.hpp"
-#include "coll/array/fold.hpp"
+#include "coll/array/local_fold.hpp"
+#include "coll/array/operations.hpp"
 
 namespace coll::detail {
 
@@ -56,8 +57,6 @@ class exact_folder {
         values.push_back(static_cast<real>(sums[i].rounded(precision)));
       write(out, (low - first) * sizeof(T), (high - low) * sizeof(T), reinterpret_cast<std::byte*>(values.data()));
     }
-    settle(lines_);
-    settle(out);
   }
 
  private:
@@ -78,12 +77,10 @@ class exact_folder {
 
   void add_across_ranks(std::vector<exact_sum>& sums, const call_site& site) const {
     for (exact_sum& total : sums) total.carry();
-    communicate(source_.comm, site, [&](const channel& via) {
-      const region words = describe_bytes(sums.data(), sums.size() * sizeof(exact_sum));
-      // Dependent, so that only programs that use it instantiate the kernel.
-      using word = std::conditional_t<exactly_summed<T>, std::uint64_t, void>;
-      via.allreduce(words, words, reducer{&built_in_reduction_type<op_kind::sum, word>});
-    });
+    // Dependent, so that only programs that use it instantiate the kernel.
+    using word = std::conditional_t<exactly_summed<T>, std::uint64_t, void>;
+    allreduce_words(source_.comm, describe_bytes(sums.data(), sums.size() * sizeof(exact_sum)),
+                    {&built_in_reduction_type<op_kind::sum, word>}, site);
   }
 
   const array_state& source_;
@@ -98,15 +95,17 @@ template <class T>
 T exact_value(const array_state& source, const call_site& site) {
   T value{};
   agree_on_fold(source, {}, exact_folder<T>::op, site, [](axis_set) {});
-  exact_folder<T>{source, every_axis}.sum_into(detail::describe(value), 0, site);
+  with_staging([&] { exact_folder<T>{source, every_axis}.sum_into(detail::describe(value), 0, site); });
   return value;
 }
 
 template <class T>
 array_state exact_array(const array_state& source, integer_span given, const array_kind& kind, const call_site& site) {
-  const auto [result, folded] = prepare_fold(source, given, exact_folder<T>::op, kind, site);
+  const fold_plan prepared = prepare_fold(source, given, exact_folder<T>::op, kind, site);
+  const array_state& result = prepared.result;
+  const axis_set folded = prepared.folded;
   const std::size_t first = has_axis(folded, source.layout.axis) ? stripes{result.layout, result.rank()}.first : 0;
-  exact_folder<T>{source, folded}.sum_into(result.local, first, site);
+  with_staging([&] { exact_folder<T>{source, folded}.sum_into(result.local, first, site); });
   return result;
 }
 

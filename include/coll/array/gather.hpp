@@ -2,10 +2,20 @@
 #pragma once
 
 #include "coll/array/dist_array.hpp"
-#include "coll/array/fetch.hpp"
+#include "coll/data/results.hpp"
 #include "coll/data/rules.hpp"
 
 namespace coll {
+namespace detail {
+
+template <class Tensor>
+Tensor fetched(const array_state& source, choice_list choices, const call_site& site) {
+  Tensor result;
+  fetch_selected(source, choices, maker_of(result), site);
+  return result;
+}
+
+}  // namespace detail
 
 /// A writable buffer with the elements of an array of `T`.
 template <class B, class T>

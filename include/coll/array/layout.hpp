@@ -48,6 +48,26 @@ struct array_layout {
   std::uint64_t history = 0;  ///< A hash of the selections that led here, which the rest does not reveal.
 };
 
+/// The row-major positions of one rank's part: in each `period`, `width` of them from `first` on.
+struct stripes {
+  stripes(const array_layout& layout, std::size_t rank)
+      : period(layout.extents[layout.axis] * layout.inner()),
+        first(layout.start(rank) * layout.inner()),
+        width(layout.count(rank) * layout.inner()) {}
+
+  /// How many of them lie before `position`.
+  [[nodiscard]] std::size_t before(std::size_t position) const {
+    return position / period * width + std::clamp(position % period, first, first + width) - first;
+  }
+  [[nodiscard]] std::size_t position_of(std::size_t index) const {
+    return index / width * period + first + index % width;
+  }
+
+  std::size_t period;
+  std::size_t first;
+  std::size_t width;
+};
+
 /// Some axes of a shape, one bit for each.
 using axis_set = unsigned;
 

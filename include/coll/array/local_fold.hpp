@@ -5,6 +5,7 @@
 
 #include "coll/array/selection.hpp"
 #include "coll/data/reducer.hpp"
+#include "coll/memory/copy.hpp"
 
 namespace coll::detail {
 
@@ -72,7 +73,6 @@ class local_folder {
   /// Writes the partial results for elements or for partial results, in row-major order, to host memory.
   void fold(const region& in, axis_set folded, std::byte* out) {
     if (in.bytes == 0) return;
-    const settle_on_exit guard;
     room_.resize(larger(room_.size(), smaller(chunk_, in.count()) * partial_.size));
     const operand_table table{in, folded, type_.commutative};
     if (table.has_long_lines()) {
@@ -82,7 +82,6 @@ class local_folder {
     } else {
       fold_rows(table.by_operand(), 0, table.operands, table.results, out);
     }
-    settle(in);
   }
 
   /// Turns `count` partial results, each for `operands` elements, into elements in place.

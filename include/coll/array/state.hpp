@@ -7,7 +7,6 @@
 #include "coll/array/layout.hpp"
 #include "coll/comm/communicator.hpp"
 #include "coll/data/overlap.hpp"
-#include "coll/data/readable.hpp"
 
 namespace coll::detail {
 
@@ -22,16 +21,10 @@ struct array_state {
   std::shared_ptr<const void> owner = nullptr;  ///< Null if the elements are borrowed.
 };
 
-/// For a caller's buffer that a call uses.
-inline void require_reachable(const communicator& comm, const region& buffer, const call_site& site) {
-  require_readable(buffer, site);
-  if (state_of(comm)->chosen().full_checks) require_on_host_as_claimed(buffer, site);
-}
-
 /// A region without gaps under another shape, or the first elements of it.
 inline region with_extents(const region& dense, const extent_list& extents) {
   region result = describe_dense(dense.address(), *dense.element, extents);
-  result.indirect = dense.indirect;
+  result.device = dense.device;
   result.stream = dense.stream;
   return result;
 }

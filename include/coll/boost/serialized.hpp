@@ -4,8 +4,6 @@
 #include <vector>
 
 #include "coll/boost/archive.hpp"
-#include "coll/collective/fold_calls.hpp"
-#include "coll/collective/join_call.hpp"
 #include "coll/collective/launch.hpp"
 #include "coll/p2p/recv.hpp"
 #include "coll/p2p/send.hpp"

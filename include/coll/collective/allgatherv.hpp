@@ -1,7 +1,6 @@
 // Joins inputs of different lengths, for all ranks.
 #pragma once
 
-#include "coll/collective/join_call.hpp"
 #include "coll/collective/launch.hpp"
 
 namespace coll {

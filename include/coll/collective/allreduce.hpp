@@ -2,7 +2,6 @@
 #pragma once
 
 #include "coll/collective/each.hpp"
-#include "coll/collective/fold_calls.hpp"
 #include "coll/collective/launch.hpp"
 
 namespace coll {

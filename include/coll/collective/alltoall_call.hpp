@@ -1,4 +1,4 @@
-// The collectives in which every rank has a part for every rank.
+// The collectives in which every peer has a part for every peer.
 #pragma once
 
 #include <vector>
@@ -13,18 +13,18 @@ class even_alltoall_call final : public buffer_call {
   using buffer_call::buffer_call;
 
  private:
-  void prepare(const context& comm) override {
+  void prepare() override {
     signature_.form = equal_lengths;
     signature_.length = in_.count();
-    sign_common(comm);
-    (void)even_part(in_.extents, comm.ranks().size);
+    sign_common();
+    (void)even_part(in_.extents, size());
     provide_output(in_.extents);
     require_usable(true, true);
   }
 
-  void transfer(const channel& via) override {
-    const std::size_t part = in_.bytes / via.size();
-    via.alltoall(partition::even(in_, part), partition::even(out_, part));
+  transfer transfer_data() override {
+    const std::size_t part = in_.bytes / size();
+    return {&patterns::alltoall, partition::even(in_, part), partition::even(out_, part)};
   }
 };
 
@@ -39,7 +39,6 @@ class uneven_alltoall_call : public buffer_call {
     if (in_.bytes == 0 || !same_elements(in_, out_)) return in_;
     copy_.resize(in_.bytes);
     read(in_, 0, in_.bytes, copy_.data());
-    settle(in_);
     detached_ = describe_dense(copy_.data(), *in_.element, in_.extents);
     return detached_;
   }
@@ -51,53 +50,57 @@ class uneven_alltoall_call : public buffer_call {
   region detached_;
 };
 
-/// Flat parts of given lengths. In the survey each rank tells each other its digest and one count.
+/// Flat parts of given lengths. At first each rank tells each other its digest and one count.
 class ragged_alltoall_call final : public uneven_alltoall_call {
  public:
   using uneven_alltoall_call::uneven_alltoall_call;
 
  private:
+  static constexpr std::size_t head_words = size_table::head_words;
   static constexpr std::size_t note_words = head_words + 1;
 
   [[nodiscard]] bool has_counts() const { return options().receive_counts.is_given(); }
-  [[nodiscard]] bool needs_survey() const override { return !has_counts() || is_checked(); }
+  [[nodiscard]] bool exchanges_sizes() const override { return !has_counts() || is_checked(); }
 
-  void prepare(const context& comm) override {
+  void prepare() override {
     signature_.form = has_counts() ? hashed_name{"counts given"} : hashed_name{"counts found"};
-    sign_common(comm);
-    send_offsets_ = options().counts.offsets(comm.ranks().size, "send counts", site());
+    sign_common();
+    send_offsets_ = options().counts.offsets(size(), "send counts", site());
     require_total(send_offsets_, in_, "send counts", "input");
     if (has_counts()) {
-      offsets_ = options().receive_counts.offsets(comm.ranks().size, "receive counts", site());
+      offsets_ = options().receive_counts.offsets(size(), "receive counts", site());
       provide_output(offsets_.back());
-      require_announced(comm.ranks().rank, comm.ranks().rank, share_of(send_offsets_, comm.ranks().rank));
+      require_announced(rank(), rank(), share_of(send_offsets_, rank()));
     }
     require_usable(true, true);
   }
 
-  void survey(const channel& via) override {
-    open_table(0);
-    notes_.reset(note_words * via.size());
-    for (std::size_t rank = 0; rank != via.size(); ++rank) {
-      std::copy_n(head(), head_words, &notes_[rank * note_words]);
-      notes_[rank * note_words + head_words] = has_complaint() ? 0 : share_of(send_offsets_, rank);
+  transfer exchange_sizes() override {
+    make_table(0);
+    notes_.reset(note_words * size());
+    for (std::size_t peer = 0; peer != size(); ++peer) {
+      std::copy_n(table_.head(), head_words, &notes_[peer * note_words]);
+      notes_[peer * note_words + head_words] = has_local_error() ? 0 : share_of(send_offsets_, peer);
     }
-    const region notes = describe_bytes(notes_.data(), notes_.bytes());
-    const partition parts = partition::even(notes, note_words * sizeof(std::uint64_t));
-    via.alltoall(parts, parts);
+    const partition parts =
+        partition::even(table_.describe(notes_.data(), notes_.size()), note_words * sizeof(std::size_t));
+    return {&patterns::alltoall, parts, parts};
   }
+
+  void conclude() override { provide_counts(); }
 
   void merge_heads() override {
-    for (std::size_t at = 0; at != notes_.size(); at += note_words) merge_head(&notes_[at]);
+    for (std::size_t at = 0; at != notes_.size(); at += note_words)
+      for (std::size_t i = 0; i != head_words; ++i) table_.head()[i] |= notes_[at + i];
   }
 
-  bool review(const context& comm) override {
+  bool validate_sizes() override {
     if (!has_counts()) return false;
     try {
-      for (std::size_t rank = 0; rank != comm.ranks().size; ++rank)
-        require_announced(rank, comm.ranks().rank, notes_[rank * note_words + head_words]);
+      for (std::size_t peer = 0; peer != size(); ++peer)
+        require_announced(peer, rank(), notes_[peer * note_words + head_words]);
     } catch (const mismatch_error& cause) {
-      complain(cause);
+      note_local_error(cause);
     }
     return true;
   }
@@ -108,32 +111,32 @@ class ragged_alltoall_call final : public uneven_alltoall_call {
                                    ", whose receive counts have ", share_of(offsets_, source)});
   }
 
-  void transfer(const channel& via) override {
+  transfer transfer_data() override {
     if (!has_counts()) {
-      offsets_ = offsets_of(&notes_[head_words], via.size(), site(), note_words);
+      offsets_ = offsets_of(&notes_[head_words], size(), site(), note_words);
       provide_output(offsets_.back());
     }
-    via.alltoall(partition::ragged(detached_input(), send_offsets_), partition::ragged(out_, offsets_));
+    return {&patterns::alltoall, partition::ragged(detached_input(), send_offsets_), partition::ragged(out_, offsets_)};
   }
 
   word_list notes_;
 };
 
-/// Splits one axis and joins another. The survey has each input's extent on the joined axis and, where outputs are
+/// Splits one axis and joins another. Ranks exchange each input's extent on the joined axis and, where outputs are
 /// given, their extents on the split axis and on the joined one.
 class axis_alltoall_call final : public uneven_alltoall_call {
  public:
   using uneven_alltoall_call::uneven_alltoall_call;
 
  private:
-  [[nodiscard]] bool needs_survey() const override { return true; }
+  [[nodiscard]] bool exchanges_sizes() const override { return true; }
   [[nodiscard]] std::size_t split() const { return signature_.axis; }
   [[nodiscard]] std::size_t join() const { return signature_.second_axis; }
 
-  void prepare(const context& comm) override {
+  void prepare() override {
     signature_.form = returns_result() ? hashed_name{"along axes, result returned"} : hashed_name{"along axes"};
     signature_.shape = &in_.extents;
-    sign_common(comm);
+    sign_common();
     signature_.axis = checked_axis(value_of(*options().axis), in_.extents, site());
     signature_.second_axis = signature_.free_axis = checked_axis(value_of(*options().join_axis), in_.extents, site());
     if (split() == join())
@@ -142,18 +145,18 @@ class axis_alltoall_call final : public uneven_alltoall_call {
     require_usable(true, true);
   }
 
-  void survey(const channel& via) override {
-    std::uint64_t* const mine = open_table((returns_result() ? 1 : 3) * via.size()) + via.rank();
-    if (!has_complaint()) mine[0] = in_.extents[join()];
-    if (!has_complaint() && !returns_result()) {
-      mine[via.size()] = out_.extents[split()];
-      mine[2 * via.size()] = out_.extents[join()];
+  transfer exchange_sizes() override {
+    std::size_t* const mine = make_table((returns_result() ? 1 : 3) * size()) + rank();
+    if (!has_local_error()) mine[0] = in_.extents[join()];
+    if (!has_local_error() && !returns_result()) {
+      mine[size()] = out_.extents[split()];
+      mine[2 * size()] = out_.extents[join()];
     }
-    pool_table(via);
+    return allreduce_table();
   }
 
-  bool review(const context& comm) override {
-    const std::size_t ranks = comm.ranks().size;
+  bool validate_sizes() override {
+    const std::size_t ranks = size();
     offsets_ = offsets_of(table(), ranks, site());
     const extent_list whole = in_.extents.with(join(), offsets_.back());
     checked_size(whole, in_.element->size, site());
@@ -162,18 +165,19 @@ class axis_alltoall_call final : public uneven_alltoall_call {
     if (send_offsets_.back() != whole[split()])
       site().fail<mismatch_error>({"the outputs add up to extent ", send_offsets_.back(), " on axis ", split(),
                                    ", but the inputs to shape ", shape_text(whole)});
-    for (std::size_t rank = 0; rank != ranks && !returns_result(); ++rank) {
-      const extent_list result = whole.with(split(), share_of(send_offsets_, rank));
-      if (const std::size_t room = table()[2 * ranks + rank]; room != result[join()])
-        site().fail({"the output of rank ", rank, " has shape ", shape_text(result.with(join(), room)),
+    for (std::size_t peer = 0; peer != ranks && !returns_result(); ++peer) {
+      const extent_list result = whole.with(split(), share_of(send_offsets_, peer));
+      if (const std::size_t room = table()[2 * ranks + peer]; room != result[join()])
+        site().fail({"the output of rank ", peer, " has shape ", shape_text(result.with(join(), room)),
                      ", but the result has shape ", shape_text(result)});
     }
     return false;
   }
 
-  void transfer(const channel& via) override {
-    provide_output(in_.extents.with(join(), offsets_.back()).with(split(), share_of(send_offsets_, via.rank())));
-    via.alltoall(partition::along(detached_input(), split(), send_offsets_), partition::along(out_, join(), offsets_));
+  transfer transfer_data() override {
+    provide_output(in_.extents.with(join(), offsets_.back()).with(split(), share_of(send_offsets_, rank())));
+    return {&patterns::alltoall, partition::along(detached_input(), split(), send_offsets_),
+            partition::along(out_, join(), offsets_)};
   }
 };
 

@@ -1,7 +1,6 @@
 // Gives every rank a part of every rank's data, in lengths that differ.
 #pragma once
 
-#include "coll/collective/alltoall_call.hpp"
 #include "coll/collective/launch.hpp"
 
 namespace coll {

@@ -1,7 +1,6 @@
 // Waits for all ranks.
 #pragma once
 
-#include "coll/collective/fold_calls.hpp"
 #include "coll/collective/launch.hpp"
 
 namespace coll {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "coll/data/overlap.hpp"
-#include "coll/transport/copy.hpp"
+#include "coll/memory/copy.hpp"
 
 namespace coll {
 namespace detail {
@@ -13,8 +13,7 @@ inline void copy_elements(const region& from, const region& to, const call_site&
   require_same_or_apart(from, to, site);
   if (from.bytes != to.bytes || (from.extents.ndim == to.extents.ndim && from.extents != to.extents))
     site.fail({"the input has shape ", shape_text(from.extents), ", but the output ", shape_text(to.extents)});
-  copy_nearby(from, to, 0, from.bytes);
-  settle_all();
+  with_staging([&] { copy_nearby(from, to, 0, from.bytes); });
 }
 
 template <class Space, class B>

@@ -4,7 +4,7 @@
 #include <iterator>
 #include <vector>
 
-#include "coll/transport/partition.hpp"
+#include "coll/memory/partition.hpp"
 
 namespace coll {
 
@@ -58,7 +58,7 @@ class count_source {
 };
 
 /// From one share in every `stride` words.
-inline offset_list offsets_of(const std::uint64_t* shares, std::size_t ranks, const call_site& site,
+inline offset_list offsets_of(const std::size_t* shares, std::size_t ranks, const call_site& site,
                               std::size_t stride = 1) {
   offset_list result(ranks + 1);
   for (std::size_t rank = 0; rank != ranks; ++rank) {
@@ -75,12 +75,6 @@ inline offset_list block_offsets(std::size_t total, std::size_t ranks) {
 }
 
 inline std::size_t share_of(const offset_list& offsets, std::size_t rank) { return offsets[rank + 1] - offsets[rank]; }
-
-inline std::vector<std::size_t> counts_of(const offset_list& offsets) {
-  std::vector<std::size_t> counts(larger(offsets.size(), 1) - 1);
-  for (std::size_t rank = 0; rank != counts.size(); ++rank) counts[rank] = share_of(offsets, rank);
-  return counts;
-}
 
 }  // namespace detail
 }  // namespace coll

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "coll/collective/launch.hpp"
-#include "coll/transport/sequence.hpp"
+#include "coll/memory/buffer_sequence.hpp"
 
 namespace coll {
 
@@ -95,23 +95,6 @@ template <class T>
 region describe(fused<T>& buffers) {
   return detail::sequence_of(buffers.list).joined(element_type_of<T>);
 }
-
-/// Adds to `Call` that the buffers are apart, and that ranks agree on the length of each.
-template <class Call>
-class fused_call final : public Call {
- public:
-  using Call::Call;
-
- private:
-  void prepare(const context& comm) override {
-    const auto& buffers = *static_cast<const buffer_sequence*>(this->in_.indirect);
-    this->signature_.counts = buffers.lengths();
-    buffers.require_writable_and_apart(*this->in_.element, this->site());
-    for (std::size_t i = 0; comm.chosen().full_checks && i != buffers.lengths().size(); ++i)
-      require_on_host_as_claimed(buffers.buffer(i, *this->in_.element), this->site());
-    Call::prepare(comm);
-  }
-};
 
 }  // namespace detail
 }  // namespace coll

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "coll/collective/buffer_call.hpp"
+#include "coll/memory/buffer_sequence.hpp"
 
 namespace coll::detail {
 
@@ -10,10 +11,10 @@ class same_shape_call : public buffer_call {
   using buffer_call::buffer_call;
 
  protected:
-  void prepare(const context& comm) override {
+  void prepare() override {
     signature_.length = in_.count();
-    sign_common(comm);
-    const bool writes = is_root(comm);
+    sign_common();
+    const bool writes = is_root();
     require_usable(true, writes);
     if (writes && (out_.bytes != in_.bytes || in_.extents.ndim > 1)) provide_output(in_.extents);
   }
@@ -23,21 +24,20 @@ class allreduce_call : public same_shape_call {
  public:
   using same_shape_call::same_shape_call;
 
-  static short_outcome run_short(const short_call& call, const reducer& op) { return call.allreduce(op); }
-
  private:
-  void transfer(const channel& via) final { via.allreduce(in_, out_, op()); }
+  transfer transfer_data() final {
+    if (size() != 1 || !in_.direct() || !out_.direct()) return {&patterns::allreduce, in_, out_, op()};
+    read(in_, 0, in_.bytes, out_.address());
+    return {&patterns::barrier};
+  }
 };
-
-template <>
-inline constexpr bool has_short_form<allreduce_call> = true;
 
 class reduce_call final : public same_shape_call {
  public:
   using same_shape_call::same_shape_call;
 
  private:
-  void transfer(const channel& via) override { via.reduce(in_, out_, op(), root()); }
+  transfer transfer_data() override { return {&patterns::reduce, in_, out_, op(), root()}; }
 };
 
 class scan_call final : public same_shape_call {
@@ -45,44 +45,34 @@ class scan_call final : public same_shape_call {
   using same_shape_call::same_shape_call;
 
  private:
-  void transfer(const channel& via) override { via.scan(in_, out_, op(), fold_scope::inclusive); }
+  transfer transfer_data() override {
+    return {&patterns::scan, in_, out_, op(), transfer::no_root, fold_scope::inclusive};
+  }
 };
 
 class broadcast_call : public same_shape_call {
  public:
   using same_shape_call::same_shape_call;
 
-  static short_outcome run_short(const short_call& call, const call_options& options) {
-    return call.broadcast(value_of(*options.root));
-  }
-
  protected:
-  void prepare(const context& comm) override {
+  void prepare() override {
     signature_.length = in_.count();
-    sign_common(comm);
-    require_usable(true, !is_root(comm));
+    sign_common();
+    require_usable(true, !is_root());
   }
 
  private:
-  void transfer(const channel& via) final { via.broadcast(in_, root()); }
+  transfer transfer_data() final { return {&patterns::broadcast, in_, in_, {}, root()}; }
 };
-
-template <>
-inline constexpr bool has_short_form<broadcast_call> = true;
 
 class barrier_call final : public buffer_call {
  public:
   using buffer_call::buffer_call;
 
-  static short_outcome run_short(const short_call& call, const call_options&) { return call.barrier(); }
-
  private:
-  void prepare(const context&) override {}
-  void transfer(const channel& via) override { via.barrier(); }
+  void prepare() override {}
+  transfer transfer_data() override { return {&patterns::barrier}; }
 };
-
-template <>
-inline constexpr bool has_short_form<barrier_call> = true;
 
 /// Its reduction comes with the identity, as `reducer::identity`.
 class exscan_call final : public same_shape_call {
@@ -90,22 +80,35 @@ class exscan_call final : public same_shape_call {
   using same_shape_call::same_shape_call;
 
  private:
-  void prepare(const context& comm) override {
-    same_shape_call::prepare(comm);
+  void prepare() override {
+    same_shape_call::prepare();
     if (op().identity == nullptr) site().fail({"the identity does not fit the element type, ", in_.element->name});
   }
 
-  void transfer(const channel& via) override {
-    is_first_ = via.rank() == 0;
-    via.scan(in_, out_, op(), fold_scope::exclusive);
+  transfer transfer_data() override {
+    return {&patterns::exscan, in_, out_, op(), transfer::no_root, fold_scope::exclusive};
   }
 
   void conclude() override {
-    if (is_first_) fill(out_, op().identity);
-    same_shape_call::conclude();
+    if (rank() == 0) fill(out_, op().identity);
   }
+};
 
-  bool is_first_ = false;
+/// Adds to `Call` that the buffers are apart, and that ranks agree on the length of each.
+template <class Call>
+class fused_call final : public Call {
+ public:
+  using Call::Call;
+
+ private:
+  void prepare() override {
+    const auto& buffers = *static_cast<const buffer_sequence*>(this->in_.chain);
+    this->signature_.counts = buffers.lengths();
+    buffers.require_writable_and_apart(*this->in_.element, this->site());
+    for (std::size_t i = 0; this->comm_->chosen.full_checks && i != buffers.lengths().size(); ++i)
+      require_on_host_as_claimed(buffers.buffer(i, *this->in_.element), this->site());
+    Call::prepare();
+  }
 };
 
 }  // namespace coll::detail

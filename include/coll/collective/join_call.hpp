@@ -1,4 +1,4 @@
-// The collectives that join all ranks' inputs, on every rank or on a root.
+// The collectives that join all ranks' inputs, on every peer or on a root.
 #pragma once
 
 #include "coll/collective/buffer_call.hpp"
@@ -10,9 +10,8 @@ class join_call : public buffer_call {
   using buffer_call::buffer_call;
 
  protected:
-  void transfer_parts(const channel& via, const partition& parts) const {
-    if (options().root) via.gather(in_, parts, root());
-    else via.allgather(in_, parts);
+  [[nodiscard]] transfer transfer_parts(const partition& parts) const {
+    return {options().root ? &patterns::gather : &patterns::allgather, in_, parts, {}, root()};
   }
 };
 
@@ -21,124 +20,115 @@ class even_join_call final : public join_call {
  public:
   using join_call::join_call;
 
-  static short_outcome run_short(const short_call& call, const call_options& options) {
-    return options.root ? short_outcome::declined : call.allgather();
-  }
-
  private:
-  void prepare(const context& comm) override {
+  void prepare() override {
     signature_.form = equal_lengths;
     signature_.length = in_.count();
-    sign_common(comm);
-    if (is_root(comm)) {
-      checked_size(std::array{comm.ranks().size, in_.extents[0]}, 1, site());
-      provide_output(in_.extents.with(0, in_.extents[0] * comm.ranks().size));
+    sign_common();
+    if (is_root()) {
+      checked_size(std::array{size(), in_.extents[0]}, 1, site());
+      provide_output(in_.extents.with(0, in_.extents[0] * size()));
     }
-    require_usable(true, is_root(comm));
+    require_usable(true, is_root());
   }
 
-  void transfer(const channel& via) override { transfer_parts(via, partition::even(out_, in_.bytes)); }
+  transfer transfer_data() override { return transfer_parts(partition::even(out_, in_.bytes)); }
 };
 
-template <>
-inline constexpr bool has_short_form<even_join_call> = true;
-
-/// Flat inputs of any lengths. The survey has each rank's length, then the root's counts.
+/// Flat inputs of any lengths. Ranks exchange each rank's length, then the root's counts.
 class ragged_join_call final : public join_call {
  public:
   using join_call::join_call;
 
  private:
-  [[nodiscard]] bool has_counts() const { return options().counts.is_given(); }
-  [[nodiscard]] bool needs_survey() const override { return !has_counts() || (is_checked() && options().root); }
+  void conclude() override { provide_counts(); }
 
-  void prepare(const context& comm) override {
+  [[nodiscard]] bool has_counts() const { return options().counts.is_given(); }
+  [[nodiscard]] bool exchanges_sizes() const override { return !has_counts() || (is_checked() && options().root); }
+
+  void prepare() override {
     signature_.form = has_counts() ? hashed_name{"counts given"} : hashed_name{"counts found"};
-    sign_common(comm);
-    if (has_counts() && is_root(comm)) {
-      const std::size_t me = comm.ranks().rank;
-      offsets_ = options().counts.offsets(comm.ranks().size, "counts", site());
-      counts_.reset(comm.ranks().size);
-      for (std::size_t rank = 0; rank != counts_.size(); ++rank) counts_[rank] = share_of(offsets_, rank);
+    sign_common();
+    if (has_counts() && is_root()) {
+      const std::size_t me = rank();
+      offsets_ = options().counts.offsets(size(), "counts", site());
+      counts_.reset(size());
+      for (std::size_t peer = 0; peer != counts_.size(); ++peer) counts_[peer] = share_of(offsets_, peer);
       if (!options().root) signature_.counts = {counts_.data(), counts_.size()};
       if (counts_[me] != in_.count())
         site().fail(
             {"the counts have ", counts_[me], " for rank ", me, ", whose input has ", in_.count(), " elements"});
       provide_output(offsets_.back());
     }
-    require_usable(true, is_root(comm));
+    require_usable(true, is_root());
   }
 
-  void survey(const channel& via) override {
-    std::uint64_t* const lengths = open_table((has_counts() ? 2 : 1) * via.size());
-    lengths[via.rank()] = in_.count();
-    std::copy(counts_.begin(), counts_.end(), lengths + via.size());
-    pool_table(via);
+  transfer exchange_sizes() override {
+    std::size_t* const lengths = make_table((has_counts() ? 2 : 1) * size());
+    lengths[rank()] = in_.count();
+    std::copy(counts_.begin(), counts_.end(), lengths + size());
+    return allreduce_table();
   }
 
-  bool review(const context& comm) override {
-    const std::size_t ranks = comm.ranks().size;
+  bool validate_sizes() override {
+    const std::size_t ranks = size();
     if (has_counts()) require_counts_match(table(), table() + ranks, ranks);
-    else if (offset_list found = offsets_of(table(), ranks, site()); is_root(comm)) offsets_ = std::move(found);
+    else if (offset_list found = offsets_of(table(), ranks, site()); is_root()) offsets_ = std::move(found);
     return false;
   }
 
-  void transfer(const channel& via) override {
-    if (!has_counts() && is_root(via.comm)) provide_output(offsets_.back());
-    transfer_parts(via, partition::ragged(out_, offsets_));
+  transfer transfer_data() override {
+    if (!has_counts() && is_root()) provide_output(offsets_.back());
+    return transfer_parts(partition::ragged(out_, offsets_));
   }
 
   word_list counts_;
 };
 
-/// Inputs that differ on one axis. The survey has each rank's extent on it, then that of its output plus one.
+/// Inputs that differ on one axis. Ranks exchange each rank's extent on it, then that of its output plus one.
 class axis_join_call final : public join_call {
  public:
   using join_call::join_call;
 
  private:
-  [[nodiscard]] bool needs_survey() const override { return true; }
+  [[nodiscard]] bool exchanges_sizes() const override { return true; }
   [[nodiscard]] std::size_t axis() const { return signature_.axis; }
 
-  void prepare(const context& comm) override {
+  void prepare() override {
     signature_.form = "along an axis";
     signature_.shape = &in_.extents;
-    sign_common(comm);
+    sign_common();
     signature_.axis = signature_.free_axis = checked_axis(value_of(*options().axis), in_.extents, site());
-    if (is_root(comm) && !returns_result()) require_same_off_axis(axis(), axis());
-    require_usable(true, is_root(comm));
+    if (is_root() && !returns_result()) require_same_off_axis(axis(), axis());
+    require_usable(true, is_root());
   }
 
-  void survey(const channel& via) override {
-    std::uint64_t* const shares = open_table(2 * via.size());
-    if (!has_complaint()) {
-      shares[via.rank()] = in_.extents[axis()];
-      if (is_root(via.comm) && !returns_result()) shares[via.size() + via.rank()] = out_.extents[axis()] + 1;
+  transfer exchange_sizes() override {
+    std::size_t* const shares = make_table(2 * size());
+    if (!has_local_error()) {
+      shares[rank()] = in_.extents[axis()];
+      if (is_root() && !returns_result()) shares[size() + rank()] = out_.extents[axis()] + 1;
     }
-    pool_table(via);
+    return allreduce_table();
   }
 
-  bool review(const context& comm) override {
-    const std::size_t ranks = comm.ranks().size;
+  bool validate_sizes() override {
+    const std::size_t ranks = size();
     offsets_ = offsets_of(table(), ranks, site());
     const extent_list joined = in_.extents.with(axis(), offsets_.back());
     checked_size(joined, in_.element->size, site());
-    for (std::size_t rank = 0; rank != ranks; ++rank)
-      if (const std::size_t room = table()[ranks + rank]; room != 0 && room - 1 != offsets_.back())
-        site().fail({"the output of rank ", rank, " has shape ", shape_text(joined.with(axis(), room - 1)),
+    for (std::size_t peer = 0; peer != ranks; ++peer)
+      if (const std::size_t room = table()[ranks + peer]; room != 0 && room - 1 != offsets_.back())
+        site().fail({"the output of rank ", peer, " has shape ", shape_text(joined.with(axis(), room - 1)),
                      ", but the result has shape ", shape_text(joined)});
     return false;
   }
 
-  void transfer(const channel& via) override {
-    if (!is_root(via.comm)) return transfer_parts(via, partition::ragged(out_, offsets_));
+  transfer transfer_data() override {
+    if (!is_root()) return transfer_parts(partition::ragged(out_, offsets_));
     provide_output(in_.extents.with(axis(), offsets_.back()));
-    transfer_parts(via, partition::along(out_, axis(), offsets_));
+    return transfer_parts(partition::along(out_, axis(), offsets_));
   }
 };
-
-/// For a call that names no axis and returns its result.
-template <buffer In>
-using default_join_call = std::conditional_t<(ndim_of<In> > 1), axis_join_call, even_join_call>;
 
 }  // namespace coll::detail

@@ -1,7 +1,6 @@
 // Combines all ranks' data, for one rank.
 #pragma once
 
-#include "coll/collective/fold_calls.hpp"
 #include "coll/collective/launch.hpp"
 
 namespace coll {

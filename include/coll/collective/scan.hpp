@@ -1,7 +1,6 @@
 // Combines the data of the ranks up to each rank.
 #pragma once
 
-#include "coll/collective/fold_calls.hpp"
 #include "coll/collective/launch.hpp"
 
 namespace coll {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "coll/collective/launch.hpp"
-#include "coll/collective/split_call.hpp"
 
 namespace coll {
 

@@ -7,7 +7,7 @@
 
 #include "coll/collective/each.hpp"
 #include "coll/collective/launch.hpp"
-#include "coll/transport/mpi/sparse.hpp"
+#include "coll/memory/sparse_messages.hpp"
 
 namespace coll {
 
@@ -32,84 +32,43 @@ using parcel_for = parcel<vector_for<decltype((std::declval<detail::item_of<Rang
 
 namespace detail {
 
-template <class Parcel>
-class sparse_call final : public collective {
+void run_sparse(context& comm, sparse_messages& messages, const call_site& site);
+/// `messages` lie in `storage`.
+call_pointer start_sparse(const std::shared_ptr<context>& comm, sparse_messages& messages,
+                          std::unique_ptr<request_storage> storage, const call_site& site);
+
+/// Holds an lvalue by reference, and any other range by value.
+template <class Range>
+class parcel_post final : public sparse_messages, public request_storage {
+  using parcel_type = parcel_for<Range>;
+  using data_type = decltype(parcel_type::data);
+
  public:
-  template <class Range>
-  sparse_call(Range& messages, const call_site& site) : collective(site) {
-    for (auto& message : messages) outgoing_.push_back({message.first, detail::describe(message.second)});
+  explicit parcel_post(Range&& messages) : messages_(std::forward<Range>(messages)) {
+    element = &element_type_of<element_of<data_type>>;
+    for (auto& message : messages_) outgoing.push_back({message.first, detail::describe(message.second)});
   }
 
-  std::vector<Parcel> take() { return std::move(parcels_); }
-
- private:
-  using data_type = decltype(Parcel::data);
-
-  struct addressed {
-    any_integer peer;
-    region data;
-  };
-
-  /// It also lets all ranks learn of a bad destination.
-  [[nodiscard]] bool needs_survey() const override { return true; }
-
-  void prepare(const context& comm) override {
-    signature_.element = &element_type_of<element_of<data_type>>;
-    for (const addressed& message : outgoing_) {
-      checked_peer(message.peer, comm.size(), "destination", site());
-      require_readable(message.data, site());
-      if (comm.chosen().full_checks) require_on_host_as_claimed(message.data, site());
-    }
-  }
-
-  void transfer(const channel& via) override {
-    exchange_.emplace(via.comm, site());
-    for (const addressed& message : outgoing_) {
-      if (!message.peer.negative()) exchange_->send(message.data, message.peer.magnitude());
-      settle(message.data);
-    }
-  }
-
-  bool poll(const channel&) override {
-    return exchange_->poll([this](int source, std::size_t bytes) {
-      return make_result<data_type>(&parcels_.emplace_back(Parcel{source}).data,
-                                    {1, {bytes / signature_.element->size}});
-    });
-  }
-
-  void conclude() override {
-    for (Parcel& arrived : parcels_) settle(detail::describe(arrived.data));
+  static std::vector<parcel_type> take(request_storage& storage) {
+    std::vector<parcel_type>& parcels = static_cast<parcel_post&>(storage).parcels_;
     // Not std::stable_sort, which makes clang warn about libstdc++ 12.
     std::vector<std::pair<int, std::size_t>> order;
-    order.reserve(parcels_.size());
-    for (const Parcel& arrived : parcels_) order.emplace_back(arrived.source, order.size());
+    order.reserve(parcels.size());
+    for (const parcel_type& arrived : parcels) order.emplace_back(arrived.source, order.size());
     std::sort(order.begin(), order.end());
-    std::vector<Parcel> sorted;
+    std::vector<parcel_type> sorted;
     sorted.reserve(order.size());
-    for (const auto& place : order) sorted.push_back(std::move(parcels_[place.second]));
-    parcels_ = std::move(sorted);
-  }
-
-  std::vector<addressed> outgoing_;
-  std::vector<Parcel> parcels_;
-  std::optional<mpi::sparse_exchange> exchange_;
-};
-
-template <class Range>
-class started_sparse_call final : public pending_collective {
- public:
-  started_sparse_call(const communicator& comm, Range&& messages, const call_site& site)
-      : pending_collective(state_of(comm), site), messages_(std::forward<Range>(messages)), call_(messages_, site) {
-    start(call_);
-  }
-
-  static std::vector<parcel_for<Range>> take(pending& work) {
-    return static_cast<started_sparse_call&>(work).call_.take();
+    for (const auto& place : order) sorted.push_back(std::move(parcels[place.second]));
+    return sorted;
   }
 
  private:
+  region make_target(int source, std::size_t count) override {
+    return make_result<data_type>(&parcels_.emplace_back(parcel_type{source}).data, {1, {count}});
+  }
+
   Range messages_;
-  sparse_call<parcel_for<Range>> call_;
+  std::vector<parcel_type> parcels_;
 };
 
 }  // namespace detail
@@ -120,19 +79,20 @@ class started_sparse_call final : public pending_collective {
 template <addressed_buffers Range>
 [[nodiscard]] std::vector<parcel_for<Range>> sparse_alltoall(
     const communicator& comm, Range&& messages, std::source_location where = std::source_location::current()) {
-  detail::sparse_call<parcel_for<Range>> call{messages, {"sparse_alltoall", where}};
-  detail::run_blocking(*detail::state_of(comm), call);
-  return call.take();
+  detail::parcel_post<Range&> post{messages};
+  detail::run_sparse(*detail::state_of(comm), post, {"sparse_alltoall", where});
+  return post.take(post);
 }
 
 /// Starts `sparse_alltoall`; `wait` returns the result.
 template <addressed_buffers Range>
 request<std::vector<parcel_for<Range>>> isparse_alltoall(const communicator& comm, Range&& messages,
                                                          std::source_location where = std::source_location::current()) {
-  using holder = detail::started_sparse_call<Range>;
+  auto post = std::make_unique<detail::parcel_post<Range>>(std::forward<Range>(messages));
+  detail::sparse_messages& described = *post;
   return detail::request_access::make(
-      detail::pending_pointer{new holder{comm, std::forward<Range>(messages), {"isparse_alltoall", where}}},
-      &holder::take);
+      detail::start_sparse(detail::state_of(comm), described, std::move(post), {"isparse_alltoall", where}),
+      &detail::parcel_post<Range>::take);
 }
 
 /// @cond

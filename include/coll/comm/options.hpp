@@ -5,8 +5,6 @@
 #include <cstdint>
 #include <optional>
 
-#include "coll/transport/settings.hpp"
-
 namespace coll {
 
 /// How much is checked.
@@ -34,17 +32,4 @@ struct communicator_options {
   std::optional<int> ranks_per_node{};
 };
 
-namespace detail {
-
-[[gnu::cold]] inline settings resolve(const communicator_options& given, const call_site& site) {
-  if (given.timeout && !(given.timeout->count() > 0)) site.fail({"the timeout must be positive"});
-  if (given.ranks_per_node.value_or(1) < 1)
-    site.fail({"ranks_per_node is ", *given.ranks_per_node, ", but must be positive"});
-  return {given.checks ? given.checks == checks::full : variable{"COLL_CHECKS", site}.chooses("standard", "full"),
-          given.transport ? given.transport == transport::mpi : variable{"COLL_TRANSPORT", site}.chooses("auto", "mpi"),
-          given.timeout ? given.timeout->count() : variable{"COLL_TIMEOUT", site}.seconds(),
-          given.ranks_per_node ? *given.ranks_per_node : variable{"COLL_RANKS_PER_NODE", site}.count()};
-}
-
-}  // namespace detail
 }  // namespace coll

@@ -3,11 +3,12 @@
 
 #include <concepts>
 #include <exception>
-#include <optional>
 #include <type_traits>
 #include <utility>
 
-#include "coll/transport/pending.hpp"
+#include "coll/core/request_handle.hpp"
+#include "coll/data/buffer.hpp"
+#include "coll/memory/small_list.hpp"
 
 namespace coll {
 namespace detail {
@@ -18,16 +19,16 @@ struct request_access;
 class request_state {
  public:
   request_state() = default;
-  explicit request_state(pending_pointer work) : work_(std::move(work)) {}
+  explicit request_state(call_pointer work) : work_(std::move(work)) {}
 
-  bool test() { return !is_active() || work_->test(); }
+  bool test() { return !is_active() || test_call(*work_); }
 
   /// Throws the operation's error, once.
   void complete() {
     if (!is_active()) return;
     is_complete_ = true;
     try {
-      work_->wait();
+      wait_for_call(*work_);
     } catch (...) {
       work_.reset();
       throw;
@@ -36,11 +37,11 @@ class request_state {
 
   /// Whether no wait has seen it end yet.
   [[nodiscard]] bool is_active() const { return work_ && !is_complete_; }
-  [[nodiscard]] pending* work() const { return work_.get(); }
+  [[nodiscard]] call* work() const { return work_.get(); }
   void reset() { work_.reset(); }
 
  private:
-  pending_pointer work_;
+  call_pointer work_;
   bool is_complete_ = false;
 };
 
@@ -73,7 +74,7 @@ class [[nodiscard]] request {
       if (state_.work() == nullptr)
         detail::call_site{"wait", where}.fail(
             {"the request has no result: it is empty, has failed, or has handed it out"});
-      Result result = take_(*state_.work());
+      Result result = take_(detail::storage_of(*state_.work()));
       if constexpr (!std::is_trivially_copyable_v<Result>) state_.reset();
       return result;
     }
@@ -86,7 +87,7 @@ class [[nodiscard]] request {
   friend class request;
 
   detail::request_state state_;
-  Result (*take_)(detail::pending&) = nullptr;
+  Result (*take_)(detail::request_storage&) = nullptr;
 };
 
 namespace detail {
@@ -98,9 +99,9 @@ struct handed_back {
 };
 
 struct request_access {
-  /// `take` gets the result out of the finished `work`.
+  /// `take` gets the result out of the storage of the finished `work`.
   template <class Result>
-  static request<Result> make(pending_pointer work, Result (*take)(pending&) = nullptr) {
+  static request<Result> make(call_pointer work, Result (*take)(request_storage&) = nullptr) {
     request<Result> result;
     result.state_ = request_state{std::move(work)};
     result.take_ = take;
@@ -171,21 +172,19 @@ void wait_all(Requests&& requests) {
 /// @throws argument_error if there is no such request.
 template <request_range Requests>
 std::size_t wait_any(Requests&& requests, std::source_location where = std::source_location::current()) {
-  for (std::optional<detail::waiter> wait;;) {
-    detail::pending* most_urgent = nullptr;
-    std::size_t index = 0;
-    for (auto& handle : requests) {
-      detail::request_state& state = detail::request_access::state(handle);
-      if (state.is_active() && state.test()) return state.complete(), index;
-      if (state.is_active() && (most_urgent == nullptr || state.work()->timeout() < most_urgent->timeout()))
-        most_urgent = state.work();
-      ++index;
-    }
-    if (most_urgent == nullptr)
-      detail::call_site{"wait_any", where}.fail({"none of the ", index, " requests is pending"});
-    if (!wait) wait.emplace(most_urgent->timeout());
-    if (!wait->pause()) most_urgent->time_out(*wait);
+  detail::small_list<detail::call*, 16> calls;
+  detail::small_list<detail::request_state*, 16> states;
+  detail::word_list indices;
+  std::size_t count = 0;
+  for (auto& handle : requests) {
+    detail::request_state& state = detail::request_access::state(handle);
+    if (state.is_active()) calls.push_back(state.work()), states.push_back(&state), indices.push_back(count);
+    ++count;
   }
+  if (calls.empty()) detail::call_site{"wait_any", where}.fail({"none of the ", count, " requests is pending"});
+  const std::size_t found = detail::wait_for_any_call(calls);
+  states[found]->complete();
+  return indices[found];
 }
 
 }  // namespace coll

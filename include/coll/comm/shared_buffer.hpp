@@ -5,9 +5,16 @@
 #include <utility>
 
 #include "coll/comm/communicator.hpp"
-#include "coll/transport/shared_part.hpp"
 
 namespace coll {
+namespace detail {
+
+/// Collective. `measure` judges the arguments and gives this rank's bytes. Either all ranks get their part of memory
+/// that all of them map, zeroed, or all get null. It may outlive the communicator and MPI.
+std::shared_ptr<std::byte> make_shared_part(context& comm, const call_site& site,
+                                            callback<signature&, std::size_t&> measure);
+
+}  // namespace detail
 
 /// Owns value-initialized elements in memory that the other ranks of a node map too. Each rank has its own elements.
 ///
@@ -26,11 +33,11 @@ class shared_buffer {
   /// @throws argument_error on all ranks if a size is negative or overflows; mismatch_error
   template <integer Size>
   shared_buffer(const communicator& comm, Size size, std::source_location where = std::source_location::current())
-      : shared_(*detail::state_of(comm), {"shared_buffer", where},
-                [&](detail::signature& terms) {
-                  terms.element = &detail::element_type_of<T>;
-                  return checked_bytes(size, {"shared_buffer", where});
-                }),
+      : shared_(detail::make_shared_part(*detail::state_of(comm), {"shared_buffer", where},
+                                         [&](detail::signature& terms, std::size_t& bytes) {
+                                           terms.element = &detail::element_type_of<T>;
+                                           bytes = checked_bytes(size, {"shared_buffer", where});
+                                         })),
         ordinary_(is_shared() ? 0 : static_cast<std::size_t>(size)),
         size_(static_cast<std::size_t>(size)) {
     if constexpr (!std::is_trivially_default_constructible_v<T>)
@@ -48,13 +55,13 @@ class shared_buffer {
 
   /// The same on all ranks. The memory is ordinary across nodes, at one rank, with the same-node path off, with a
   /// timeout, and when shared memory is short.
-  [[nodiscard]] bool is_shared() const { return shared_.data() != nullptr; }
+  [[nodiscard]] bool is_shared() const { return shared_.get() != nullptr; }
 
   /// The first element.
   [[nodiscard]] T* data() { return const_cast<T*>(std::as_const(*this).data()); }
   /// The same, to read.
   [[nodiscard]] const T* data() const {
-    return is_shared() ? reinterpret_cast<const T*>(shared_.data()) : ordinary_.data();
+    return is_shared() ? reinterpret_cast<const T*>(shared_.get()) : ordinary_.data();
   }
   [[nodiscard]] std::size_t size() const { return size_; }  ///< The number of elements.
   [[nodiscard]] bool empty() const { return size_ == 0; }   ///< Whether there are none.
@@ -89,7 +96,7 @@ class shared_buffer {
     std::swap(size_, other.size_);
   }
 
-  detail::shared_part shared_;
+  std::shared_ptr<std::byte> shared_;
   detail::host_array<T> ordinary_;
   std::size_t size_ = 0;
 };

@@ -46,7 +46,7 @@ class lasting_datatype {
     require_running_mpi(site);
     check_mpi(MPI_Type_contiguous(count, item, &type_), site);
     check_mpi(MPI_Type_commit(&type_), site);
-    only_at_finalize<free_datatype>(&type_);
+    at_finalize<free_datatype>(&type_);
   }
 
   [[nodiscard]] MPI_Datatype get() const { return type_; }

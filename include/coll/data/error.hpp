@@ -11,31 +11,31 @@
 namespace coll {
 
 /// The base of every exception of coll. It is thrown itself when a communicator is broken or a peer is gone.
-class error : public std::runtime_error {
+class [[gnu::visibility("default")]] error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
 
 /// An argument is wrong whatever the other ranks do: a bad rank, tag, size, shape or overlap.
-class argument_error : public error {
+class [[gnu::visibility("default")]] argument_error : public error {
  public:
   using error::error;
 };
 
 /// Ranks disagree on something that they must share, or a message does not fit its receive.
-class mismatch_error : public error {
+class [[gnu::visibility("default")]] mismatch_error : public error {
  public:
   using error::error;
 };
 
 /// A wait lasted longer than the communicator's timeout.
-class timeout_error : public error {
+class [[gnu::visibility("default")]] timeout_error : public error {
  public:
   using error::error;
 };
 
 /// An MPI call failed. The message holds MPI's own text.
-class mpi_error : public error {
+class [[gnu::visibility("default")]] mpi_error : public error {
  public:
   /// `code` is what the MPI call returned.
   mpi_error(const std::string& message, int code) : error(message), code_(code) {}
@@ -48,7 +48,7 @@ class mpi_error : public error {
 };
 
 /// A call to the device's runtime failed. The message holds the call and the runtime's own text.
-class device_error : public error {
+class [[gnu::visibility("default")]] device_error : public error {
  public:
   using error::error;
 };

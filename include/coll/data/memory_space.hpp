@@ -11,7 +11,7 @@ struct host_memory {};
 
 namespace detail {
 
-class indirect_memory;
+class device_interface;
 
 /// Zeroed elements with value semantics. Unlike `std::vector`, it holds `bool` and C arrays like any other type.
 template <class T>
@@ -41,7 +41,7 @@ struct space_traits<host_memory> {
   template <class T>
   using vector = std::vector<T>;
 
-  static indirect_memory* access(host_memory) { return nullptr; }
+  static device_interface* access(host_memory) { return nullptr; }
   static void* stream(host_memory) { return nullptr; }
 };
 

@@ -56,9 +56,9 @@ inline void require_running_mpi(const call_site& site) {
   if (mpi_has_ended()) site.fail<error>({"MPI has ended"});
 }
 
-/// Has MPI_Finalize call `Action(object)` first, while MPI still works. Returns a key for `run_finalizer_now`.
+/// Has MPI_Finalize call `Action(object)` first, while MPI still works.
 template <auto Action, class Object>
-int at_finalize(Object* object) {
+void at_finalize(Object* object) {
   const auto callback = [](MPI_Comm, int, void* attribute, void*) {
     Action(static_cast<Object*>(attribute));
     return MPI_SUCCESS;
@@ -66,18 +66,6 @@ int at_finalize(Object* object) {
   int key = MPI_KEYVAL_INVALID;
   MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, callback, &key, nullptr);
   MPI_Comm_set_attr(MPI_COMM_SELF, key, static_cast<void*>(object));
-  return key;
-}
-
-inline void run_finalizer_now(int key) {
-  MPI_Comm_delete_attr(MPI_COMM_SELF, key);
-  MPI_Comm_free_keyval(&key);
-}
-
-/// The same, for what always lives until MPI ends.
-template <auto Action, class Object>
-void only_at_finalize(Object* object) {
-  int key = at_finalize<Action>(object);
   MPI_Comm_free_keyval(&key);
 }
 

@@ -10,6 +10,8 @@
 
 namespace coll::detail {
 
+class buffer_chain;
+
 /// A buffer as a stream of bytes: those of its elements in row-major order of their indices, or a window on them.
 struct region {
   // g++ would clear an aggregate with one string instruction, which takes as long as a small collective.
@@ -19,16 +21,19 @@ struct region {
   const element_type* element = &element_type_of<std::byte>;
   std::size_t first = 0;  ///< Where the window begins in the stream.
   std::size_t bytes = 0;
-  bool dense = true;  ///< Whether the stream lies in memory as it is, without gaps.
-  indirect_memory* indirect = nullptr;
-  void* stream = nullptr;  ///< The device's queue whose work comes first.
+  bool dense = true;                    ///< Whether the stream lies in memory as it is, without gaps.
+  const buffer_chain* chain = nullptr;  ///< Set if the stream is made of several buffers.
+  device_interface* device = nullptr;   ///< Null on the host.
+  void* stream = nullptr;               ///< The device's queue whose work comes first.
   extent_list extents;
   std::array<std::ptrdiff_t, max_axes> strides{};  ///< In bytes.
 
   [[nodiscard]] std::size_t count() const { return exact_quotient(bytes, element->size); }
 
+  /// Whether `data` and the strides are addresses of the host's.
+  [[nodiscard]] bool on_host() const { return chain == nullptr && device == nullptr; }
   /// Whether the host can use `address()` as it would an array.
-  [[nodiscard]] bool direct() const { return dense && indirect == nullptr; }
+  [[nodiscard]] bool direct() const { return dense && on_host(); }
   [[nodiscard]] std::byte* address(std::size_t offset = 0) const { return data + first + offset; }
 
   [[nodiscard]] region window(std::size_t offset, std::size_t length) const {
@@ -63,7 +68,7 @@ region describe_view(const view<T, Shape, Space>& source) {
   region result;
   result.data = const_cast<std::byte*>(reinterpret_cast<const std::byte*>(source.data()));
   result.element = &element_type_of<std::remove_const_t<T>>;
-  result.indirect = space_traits<Space>::access(source.space());
+  result.device = space_traits<Space>::access(source.space());
   result.stream = space_traits<Space>::stream(source.space());
   result.extents[0] = 1;
   result.extents.ndim = larger(Shape::ndim, 1);
@@ -88,6 +93,12 @@ inline region describe_bytes(const void* data, std::size_t bytes) {
   result.strides[0] = 1;
   return result;
 }
+
+/// Makes a result once its shape is known. A vector takes as many elements as the shape has.
+struct result_maker {
+  void* result = nullptr;
+  region (*make)(void* result, const extent_list& extents) = nullptr;
+};
 
 inline region describe_dense(std::byte* data, const element_type& element, const extent_list& extents) {
   region result;

@@ -1,7 +1,7 @@
 // The types in which calls return new elements. All are in the memory space of the input.
 #pragma once
 
-#include "coll/data/buffer.hpp"
+#include "coll/data/region.hpp"
 
 namespace coll {
 namespace detail {
@@ -15,6 +15,22 @@ concept shaped = buffer<B> && (ndim_of<B> > 1 || (ndim_of<B> == 1 && !has_traits
 template <class T, class Space = host_memory>
 using vector_of = std::conditional_t<std::same_as<T, bool> || std::is_array_v<T>, tensor<T, dims<1>, Space>,
                                      typename space_traits<Space>::template vector<T>>;
+
+/// For a `result_maker`: makes a vector or a tensor.
+template <class Result>
+region make_result(void* address, const extent_list& extents) {
+  Result& result = *static_cast<Result*>(address);
+  const extent_list flat{1, {extents.product(0, extents.ndim)}};
+  if constexpr (is_tensor<Result>)
+    result = Result{to_shape<typename Result::shape_type>(Result::shape_type::ndim == 1 ? flat : extents)};
+  else result.resize(flat[0]);
+  return detail::describe(result);
+}
+
+template <class Result>
+result_maker maker_of(Result& result) {
+  return {&result, &make_result<Result>};
+}
 
 }  // namespace detail
 

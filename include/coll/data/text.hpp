@@ -39,14 +39,19 @@ class text_piece {
 
 using text_pieces = std::initializer_list<text_piece>;
 
-[[gnu::cold]] inline void append(std::string& result, text_pieces pieces) {
+[[gnu::cold, gnu::noinline]] inline void append(std::string& result, text_pieces pieces) {
   for (const text_piece& piece : pieces) piece.append_to(result);
 }
 
-[[gnu::cold]] inline std::string text(text_pieces pieces) {
+[[gnu::cold, gnu::noinline]] inline std::string text(text_pieces pieces) {
   std::string result;
   append(result, pieces);
   return result;
+}
+
+[[gnu::cold, gnu::noinline]] inline void print_line(text_pieces pieces) {
+  (void)std::fprintf(stderr, "coll: %s\n", text(pieces).c_str());
+  (void)std::fflush(stderr);
 }
 
 /// Text that can travel between ranks as plain bytes. What does not fit is cut.

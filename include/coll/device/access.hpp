@@ -1,4 +1,4 @@
-// How the transports reach a device's memory: through a pipeline, or by giving MPI its address.
+// How the host back ends reach a device's memory: through a pipeline, or by giving MPI its address.
 #pragma once
 
 #include <atomic>
@@ -6,8 +6,8 @@
 #include <mutex>
 #include <utility>
 
+#include "coll/core/settings.hpp"
 #include "coll/device/pipeline.hpp"
-#include "coll/transport/settings.hpp"
 
 namespace coll::detail::inline COLL_DETAIL_BACKEND {
 
@@ -52,7 +52,16 @@ class pipeline_pool {
   static inline entry* idle = nullptr;
 };
 
-class device_access final : public indirect_memory {
+/// Calls `visit(offset, bytes)` for each run of consecutive positions.
+template <class Visit>
+void for_each_run(position_span positions, std::size_t element_size, Visit visit) {
+  for (std::size_t start = 0, end = 0; start != positions.size(); start = end) {
+    for (end = start + 1; end != positions.size() && positions[end] == positions[end - 1] + 1;) ++end;
+    visit(positions[start] * element_size, (end - start) * element_size);
+  }
+}
+
+class device_access final : public device_interface {
  public:
   static device_access& instance() {
     static device_access only;
@@ -67,21 +76,26 @@ class device_access final : public indirect_memory {
     with_pipeline([&](pipeline& line) { line.write(motion::unpack, to, offset, bytes, from); });
   }
 
-  void settle() override {
+  void flush() override {
     if (held == nullptr) return;
-    unsettled_memory = nullptr;
     const std::unique_ptr<pipeline_pool::entry, void (*)(pipeline_pool::entry*)> used{std::exchange(held, nullptr),
                                                                                       &pipeline_pool::give_back};
-    used->line.settle();
+    used->line.flush();
   }
 
   void gather(const region& from, position_span positions, std::byte* to) override {
     const auto fetch = [&](pipeline& line, position_span some, std::size_t at) { line.gather(from, some, to + at); };
-    if (!in_blocks(from, positions, fetch)) indirect_memory::gather(from, positions, to);
+    if (!in_blocks(from, positions, fetch))
+      for_each_run(positions, from.element->size, [&](std::size_t offset, std::size_t bytes) {
+        read(from, offset, bytes, std::exchange(to, to + bytes));
+      });
   }
 
   void scatter(const region& to, position_span positions, const std::byte* from) override {
-    if (!deliver(motion::unpack, to, positions, from)) indirect_memory::scatter(to, positions, from);
+    if (!deliver(motion::unpack, to, positions, from))
+      for_each_run(positions, to.element->size, [&](std::size_t offset, std::size_t bytes) {
+        write(to, offset, bytes, std::exchange(from, from + bytes));
+      });
   }
 
   bool add_to(const region& to, std::size_t offset, std::size_t bytes, const std::byte* from) override {
@@ -97,7 +111,7 @@ class device_access final : public indirect_memory {
   }
 
   bool copy_within(const region& from, const region& to, std::size_t offset, std::size_t bytes) override {
-    if (from.indirect != to.indirect) return false;
+    if (from.device != to.device) return false;
     const region source = from.window(offset, bytes);
     const region target = to.window(offset, bytes);
     if (bytes == 0 || (source.first == target.first && same_elements(source, target))) return true;
@@ -107,9 +121,9 @@ class device_access final : public indirect_memory {
     return true;
   }
 
-  bool lend(const region& buffer) override {
+  bool expose_to_mpi(const region& buffer) override {
     if (!passes_addresses({"a call on device memory", std::source_location::current()})) return false;
-    settle();
+    flush();
     runtime::wait(static_cast<device_stream>(buffer.stream));
     return true;
   }
@@ -117,17 +131,8 @@ class device_access final : public indirect_memory {
  private:
   template <class Work>
   void with_pipeline(Work work) {
-    if (held == nullptr) {
-      settle_all();
-      held = &pipeline_pool::take();
-      unsettled_memory = this;
-    }
-    try {
-      work(held->line);
-    } catch (...) {
-      settle_all_quietly();
-      throw;
-    }
+    if (held == nullptr) held = &pipeline_pool::take();
+    work(held->line);
   }
 
   /// Calls `work(pipeline, some positions, their offset in the packed bytes)`, unless the device cannot use a list.

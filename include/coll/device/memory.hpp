@@ -85,11 +85,7 @@ struct space_traits<device_memory> {
   template <class T>
   using vector = tensor<T, dims<1>, device_memory>;
 
-  /// A call describes its buffers first, so nothing that an earlier one read ahead can reach it.
-  static indirect_memory* access(device_memory) {
-    settle_all();
-    return &device_access::instance();
-  }
+  static device_interface* access(device_memory) { return &device_access::instance(); }
   static void* stream(device_memory space) { return space.stream(); }
 };
 

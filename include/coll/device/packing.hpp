@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include "coll/device/runtime.hpp"
-#include "coll/transport/copy.hpp"
+#include "coll/memory/copy.hpp"
 
 #if !COLL_DETAIL_IS_CUDA || defined(__CUDACC__)
 #include <thrust/execution_policy.h>

@@ -18,7 +18,7 @@ inline constexpr std::size_t block_capacity = std::size_t{512} << 10U;
 /// How much of a block is used, a multiple of 16. Tests shrink it, so that small data takes every path.
 inline std::size_t block_bytes = block_capacity;
 
-/// One thread uses it at a time, from its first copy to `settle`. It gets its memory as needed, and keeps it for good.
+/// One thread uses it at a time, from its first copy to `flush`. It gets its memory as needed, and keeps it for good.
 class pipeline {
  public:
   void read(const region& from, std::size_t offset, std::size_t bytes, std::byte* to) {
@@ -43,7 +43,7 @@ class pipeline {
     for (std::size_t done = 0; done < bytes; done += block_bytes) {
       const stretch part{to, offset + done, smaller(block_bytes, bytes - done)};
       const std::size_t length = part.window().bytes;
-      std::byte* const pinned = room_for(part, length);
+      std::byte* const pinned = reserve_for(part, length);
       copy_bytes(pinned, from + done, length);
       const bool is_plain = to.dense && how == motion::unpack;
       start_moving(how, part.window(), is_plain ? pinned : upload(up_, pinned, length), up_.stream);
@@ -76,7 +76,7 @@ class pipeline {
     follow(to);
     const std::size_t list = positions.size_bytes();
     const std::size_t bytes = positions.size() * to.element->size;
-    std::byte* const pinned = room_for({to, 0, to.bytes}, list + bytes);
+    std::byte* const pinned = reserve_for({to, 0, to.bytes}, list + bytes);
     std::memcpy(pinned, positions.data(), list);
     copy_bytes(pinned + list, from, bytes);
     std::byte* const scratch = upload(up_, pinned, list + bytes);
@@ -87,13 +87,13 @@ class pipeline {
   void copy(const region& from, const region& to) {
     follow(from);
     follow(to);
-    room_for({to, 0, to.bytes}, 0);
+    reserve_for({to, 0, to.bytes}, 0);
     if (to.dense) start_moving(motion::pack, from, to.address(), up_.stream);
     else start_moving(motion::unpack, to, from.address(), up_.stream);
   }
 
   /// Afterwards it knows nothing of any buffer or stream, even if it throws.
-  void settle() {
+  void flush() {
     followed_.clear();
     inbound_used_ = 0;
     forget_writes();
@@ -220,7 +220,7 @@ class pipeline {
   }
 
   /// Notes a write to `target`, and finds pinned memory for its `bytes`.
-  std::byte* room_for(const stretch& target, std::size_t bytes) {
+  std::byte* reserve_for(const stretch& target, std::size_t bytes) {
     for (inbound& held : inbound_in_use()) {
       held.content.remove(target);
       held.is_spent = held.is_spent || held.content.empty();

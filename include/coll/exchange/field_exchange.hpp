@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "coll/collective/each.hpp"
-#include "coll/exchange/field_plan.hpp"
+#include "coll/exchange/plan_types.hpp"
 
 namespace coll {
 
@@ -106,11 +106,11 @@ class field_exchange {
 
  protected:
   /// @cond
-  explicit field_exchange(std::shared_ptr<detail::field_plan> plan) : plan_(std::move(plan)) {}
+  explicit field_exchange(std::shared_ptr<detail::field_plan_interface> plan) : plan_(std::move(plan)) {}
   ~field_exchange() = default;
 
   template <class... Fields>
-  [[nodiscard]] detail::field_plan& with(Fields&... fields) const {
+  [[nodiscard]] detail::field_plan_interface& with(Fields&... fields) const {
     plan_->open();
     (add(fields), ...);
     return *plan_;
@@ -133,7 +133,7 @@ class field_exchange {
     return action;
   }
 
-  std::shared_ptr<detail::field_plan> plan_;
+  std::shared_ptr<detail::field_plan_interface> plan_;
 };
 
 }  // namespace coll

@@ -7,20 +7,12 @@
 #include <memory>
 #include <vector>
 
-#include "coll/data/readable.hpp"
+#include "coll/data/overlap.hpp"
 #include "coll/exchange/plan_run.hpp"
-#include "coll/transport/sequence.hpp"
 
 namespace coll::detail {
 
 class field_plan;
-
-/// What a run does with the values that arrive.
-struct field_action {
-  run_kind kind = run_kind::exchange;
-  reducer op{};                      ///< For accumulate, its identity is what ghosts become.
-  std::shared_ptr<void> callable{};  ///< Keeps `op`'s callable, for a run that outlives the call.
-};
 
 class field_run : public plan_run {
  public:
@@ -51,7 +43,7 @@ class field_run : public plan_run {
   }
 
   /// Lasts until the next call of it.
-  std::byte* scratch(std::size_t bytes) { return scratch_.resize(bytes); }
+  std::byte* scratch(std::size_t bytes) { return scratch_.retake(bytes); }
 
   /// values = values op arrived
   void fold(std::byte* values, const std::byte* arrived, std::size_t bytes) const {
@@ -71,26 +63,25 @@ class field_run : public plan_run {
 
   std::vector<field> fields_;
   field_action action_;
-  mpi::staging scratch_;
+  scratch_pool scratch_;
   std::shared_ptr<field_plan> holder_;  ///< Set while a request holds the run.
 };
 
 /// It runs once at a time. Once it has met its largest set of fields, it allocates nothing.
-class field_plan : public std::enable_shared_from_this<field_plan> {
+class field_plan : public field_plan_interface, public std::enable_shared_from_this<field_plan> {
  public:
   field_plan(const field_plan&) = delete;
   field_plan& operator=(const field_plan&) = delete;
   virtual ~field_plan() = default;
 
-  /// A call begins with `open`, then adds its fields, and ends with `run` or `start`.
-  void open() {
+  void open() final {
     if (latest_ != nullptr && latest_->holder_ && !latest_->is_over())
       site().fail({"the plan is already running; wait for its request first"});
     state_of(links_.comm())->require_working(site());
     count_ = 0;
   }
 
-  void add(const region& cells) {
+  void add(const region& cells) final {
     if (count_ != given_.size() && is_like(given_[count_], cells)) {
       given_[count_++] = cells;
       return;
@@ -101,19 +92,19 @@ class field_plan : public std::enable_shared_from_this<field_plan> {
     given_.push_back(cells);
   }
 
-  void run(field_action action) { launch(std::move(action)).wait(); }
+  void run(field_action action) final { prepare(std::move(action)).wait(); }
 
-  pending_pointer start(field_action action) {
-    field_run& started = launch(std::move(action));
+  call_pointer start(field_action action) final {
+    field_run& started = prepare(std::move(action));
+    started.start(state_of(links_.comm()));
     started.holder_ = shared_from_this();
-    return pending_pointer{&started};
+    return call_pointer{&started};
   }
 
  protected:
   /// `list` is as for `plan`.
-  template <class List>
   field_plan(const communicator& comm, const element_type& element, std::size_t cell_axes, const call_site& site,
-             List list)
+             callback<route&, signature&> list)
       : links_(comm, element, link_depth::any, site, list), cell_axes_(cell_axes) {}
 
   [[nodiscard]] const call_site& site() const { return links_.site(); }
@@ -123,7 +114,7 @@ class field_plan : public std::enable_shared_from_this<field_plan> {
 
  private:
   static bool is_like(const region& a, const region& b) {
-    return a.data == b.data && a.indirect == b.indirect && a.extents == b.extents && a.strides == b.strides;
+    return a.data == b.data && a.device == b.device && a.extents == b.extents && a.strides == b.strides;
   }
 
   /// Whether interleaved fields overlap takes a pass over them, so the fields of the last run are not checked again.
@@ -131,7 +122,7 @@ class field_plan : public std::enable_shared_from_this<field_plan> {
     given_.resize(count_);
     for (std::size_t i = 0; !is_checked_ && i != count_; ++i) {
       require_writable(given_[i], site());
-      if (state_of(links_.comm())->chosen().full_checks) require_on_host_as_claimed(given_[i], site());
+      state_of(links_.comm())->require_on_host(given_[i], site());
       for (std::size_t other = 0; other != i; ++other)
         if (overlap(given_[other], given_[i])) site().fail({"fields ", other, " and ", i, " overlap"});
     }
@@ -145,7 +136,7 @@ class field_plan : public std::enable_shared_from_this<field_plan> {
     return *runs_.emplace_back(make_run(links_));
   }
 
-  field_run& launch(field_action action) {
+  field_run& prepare(field_action action) {
     require_apart();
     field_run& next = *(latest_ = &idle_run());
     run_label label{.depth = 0, .fields = static_cast<std::uint32_t>(count_), .kind = action.kind};
@@ -159,7 +150,7 @@ class field_plan : public std::enable_shared_from_this<field_plan> {
       label.layout = mix(label.layout + 1, each.depth);
     }
     next.action_ = std::move(action);
-    next.launch(label);
+    next.prepare(label);
     return next;
   }
 

@@ -2,9 +2,22 @@
 #pragma once
 
 #include "coll/exchange/field_exchange.hpp"
-#include "coll/exchange/graph_plan.hpp"
 
 namespace coll {
+
+/// A peer, and the cells that go to it or come from it.
+struct link {
+  loose_integer peer = no_rank;  ///< Any rank, this one too, or `no_rank`. It takes and gives any integer.
+  index_list indices{};          ///< Along the first axis of a field, in any order. They may repeat.
+};
+
+/// What a `graph_exchange` is made from. Between two ranks, sends and receives match in listed order.
+struct graph_options {
+  std::vector<link> sends{};     ///< What this rank sends.
+  std::vector<link> receives{};  ///< Where it puts what arrives.
+  /// If given, the number of cells in every field, so that a bad index is found when the plan is built.
+  std::optional<loose_integer> size{};
+};
 
 /// A reduction that can take in one value at a time, as all but `op::mean` can.
 template <class Op, class T>
@@ -21,8 +34,8 @@ class graph_exchange : public field_exchange<T, 1> {
   /// differ in length or type.
   graph_exchange(const communicator& comm, const graph_options& links,
                  std::source_location where = std::source_location::current())
-      : field_exchange<T, 1>(std::make_shared<detail::graph_plan>(comm, links, detail::element_type_of<T>,
-                                                                  detail::call_site{"graph_exchange", where})) {}
+      : field_exchange<T, 1>(
+            detail::make_graph_plan(comm, links, detail::element_type_of<T>, {"graph_exchange", where})) {}
 
   /// As `exchange`, but a cell becomes `op(cell, arrived)` for each value that arrives.
   template <class Op, class... Fields>

@@ -7,26 +7,10 @@
 #include <vector>
 
 #include "coll/exchange/field_plan.hpp"
-#include "coll/exchange/numbers.hpp"
-#include "coll/transport/rows.hpp"
+#include "coll/exchange/graph_exchange.hpp"
+#include "coll/memory/rows.hpp"
 
-namespace coll {
-
-/// A peer, and the cells that go to it or come from it.
-struct link {
-  loose_integer peer = no_rank;  ///< Any rank, this one too, or `no_rank`. It takes and gives any integer.
-  index_list indices{};          ///< Along the first axis of a field, in any order. They may repeat.
-};
-
-/// What a `graph_exchange` is made from. Between two ranks, sends and receives match in listed order.
-struct graph_options {
-  std::vector<link> sends{};     ///< What this rank sends.
-  std::vector<link> receives{};  ///< Where it puts what arrives.
-  /// If given, the number of cells in every field, so that a bad index is found when the plan is built.
-  std::optional<loose_integer> size{};
-};
-
-namespace detail {
+namespace coll::detail {
 
 /// The indices of all sends, or of all receives, one link after another.
 struct cell_list {
@@ -131,8 +115,8 @@ class graph_run final : public field_run {
   };
 
   host_cells reach(const field& each, const cell_list& cells, bool needs_values) {
-    if (each.cells.indirect == nullptr) return {each.cells, cells.indices};
-    std::byte* const copy = mirror_.resize(cells.distinct.size() * cell_bytes(each));
+    if (each.cells.device == nullptr) return {each.cells, cells.indices};
+    std::byte* const copy = mirror_.retake(cells.distinct.size() * cell_bytes(each));
     if (needs_values) rows_.read(each.cells, cells.distinct, copy);
     return {describe_dense(copy, *each.cells.element, {2, {cells.distinct.size(), each.depth}}), cells.places};
   }
@@ -171,12 +155,11 @@ class graph_run final : public field_run {
       // A device that can add these elements needs no copy on the host.
       if (back && rows_.add(each.cells, {}, nullptr)) {
         deliver(each, cells, {each.cells, cells.indices});
-        settle(each.cells);
         continue;
       }
       const host_cells to = reach(each, cells, kind() != run_kind::exchange);
       deliver(each, cells, to);
-      if (each.cells.indirect != nullptr) rows_.write(each.cells, cells.distinct, to.rows.data);
+      if (each.cells.device != nullptr) rows_.write(each.cells, cells.distinct, to.rows.data);
     }
   }
 
@@ -204,7 +187,7 @@ class graph_run final : public field_run {
   }
 
   const graph_cells& cells_;
-  mpi::staging mirror_;
+  scratch_pool mirror_;
   row_copier rows_;
 };
 
@@ -224,5 +207,4 @@ class graph_plan final : private graph_cells, public field_plan {
   }
 };
 
-}  // namespace detail
-}  // namespace coll
+}  // namespace coll::detail

@@ -5,7 +5,6 @@
 
 #include "coll/exchange/field_exchange.hpp"
 #include "coll/exchange/grid.hpp"
-#include "coll/exchange/halo_plan.hpp"
 
 namespace coll {
 
@@ -79,7 +78,7 @@ class halo : public field_exchange<T, N> {
     const per_axis<N> upper = choices.upper_width.value_or(choices.width);
     const detail::halo_widths widths{choices.interior.values(), choices.width.values(), upper.values(),
                                      choices.corners};
-    return std::make_shared<detail::halo_plan>(detail::layout_of(ranks), widths, detail::element_type_of<T>, site);
+    return detail::make_halo_plan(detail::layout_of(ranks), widths, detail::element_type_of<T>, site);
   }
 
   static dims<N> padded(const halo_options<N>& choices) {

@@ -12,13 +12,6 @@
 
 namespace coll::detail {
 
-struct halo_widths {
-  number_span interior;
-  number_span lower;
-  number_span upper;
-  bool corners = false;
-};
-
 class halo_boxes {
  public:
   using corner = std::array<std::size_t, max_axes>;
@@ -61,7 +54,7 @@ class halo_boxes {
     constexpr std::size_t rows_in_cache = 1024;
     if (field.bytes == 0) return;
     const std::size_t fitting = larger(rows_in_cache / padded_.product(1, padded_.ndim - 1), 1);
-    const bool is_whole = field.indirect != nullptr || padded_.ndim == 1 || padded_[0] <= 2 * fitting;
+    const bool is_whole = field.device != nullptr || padded_.ndim == 1 || padded_[0] <= 2 * fitting;
     const std::size_t thickness = is_whole ? padded_[0] : fitting;
     const std::size_t slabs = is_whole ? 1 : divide_up(padded_[0], thickness);
     for (std::size_t count = 0; count != slabs; ++count) {
@@ -147,7 +140,6 @@ class halo_run final : public field_run {
                            [&](const placed_link& link, const region& part, std::size_t offset) {
                              read(part, 0, part.bytes, outbox(link, each) + offset);
                            });
-      settle(each.cells);
     }
   }
 
@@ -156,7 +148,6 @@ class halo_run final : public field_run {
       if (each.cells.bytes == 0) continue;
       if (label().goes_back()) add_to_owners(each);
       else fill_ghosts(each);
-      settle(each.cells);
     }
   }
 
@@ -173,11 +164,9 @@ class halo_run final : public field_run {
       write(box, 0, box.bytes, clear(scratch(box.bytes), box.bytes, each));
     }
     for (std::size_t i = 0; i != receives().size(); ++i) {
-      // These boxes overlap, so each must see the sums of the ones before.
-      settle(each.cells);
       const region box = boxes_.box(each.cells, false, i, receives()[i]);
       if (box.bytes == 0) continue;
-      if (box.indirect != nullptr && box.indirect->add_to(box, 0, box.bytes, inbox(receives()[i], each))) continue;
+      if (box.device != nullptr && staged(box).add_to(box, 0, box.bytes, inbox(receives()[i], each))) continue;
       std::byte* const values = box.direct() ? box.address() : scratch(box.bytes);
       read(box, 0, box.bytes, values);
       fold(values, inbox(receives()[i], each), box.bytes);

@@ -6,7 +6,7 @@
 
 #include "coll/comm/request.hpp"
 #include "coll/data/rules.hpp"
-#include "coll/exchange/neighbor_plan.hpp"
+#include "coll/exchange/plan_types.hpp"
 #include "coll/exchange/shape_lists.hpp"
 
 namespace coll {
@@ -18,28 +18,21 @@ std::array<region, sizeof...(Buffers)> describe_each(std::tuple<Buffers...>& buf
                     buffers);
 }
 
-/// A run with memory of its own, so that several may be pending.
 template <class Inputs, class Outputs>
-class started_exchange final : public buffer_run {
- public:
-  started_exchange(const neighbor_plan& links, Inputs inputs, Outputs outputs)
-      : buffer_run(links.links()),
-        links_(links),
-        inputs_(std::move(inputs)),
-        outputs_(std::move(outputs)),
-        rooms_(describe_each(outputs_)) {
-    links.start(*this, describe_each(inputs_), rooms_);
-    // A later run needs the slots that this one holds, and may be waited for first.
-    enter_background();
+struct started_exchange final : request_storage {
+  started_exchange(Inputs given, Outputs results) : inputs(std::move(given)), outputs(std::move(results)) {}
+
+  static call_pointer start(neighbor_plan_interface& links, bool back, Inputs given, Outputs results) {
+    auto storage = std::make_unique<started_exchange>(std::move(given), std::move(results));
+    started_exchange& held = *storage;
+    return links.start(back, describe_each(held.inputs), held.described, std::move(storage));
   }
 
-  static Outputs take(pending& work) { return std::move(static_cast<started_exchange&>(work).outputs_); }
+  static Outputs take(request_storage& storage) { return std::move(static_cast<started_exchange&>(storage).outputs); }
 
- private:
-  neighbor_plan links_;
-  Inputs inputs_;
-  Outputs outputs_;
-  std::array<region, std::tuple_size_v<Outputs>> rooms_;
+  Inputs inputs;
+  Outputs outputs;
+  std::array<region, std::tuple_size_v<Outputs>> described = describe_each(outputs);
 };
 
 /// The memory space of an exchange's results: that of its first input.
@@ -73,8 +66,9 @@ class neighbor_exchange<T, sends<Sent...>, receives<Received...>> {
   neighbor_exchange(const communicator& comm, to<sizeof...(Sent)> to_peers, from<sizeof...(Received)> from_peers,
                     const sends<Sent...>& sent, const receives<Received...>& received,
                     std::source_location where = std::source_location::current())
-      : plan_(comm, detail::element_type_of<T>, {detail::ranks_of(to_peers), detail::extents_of(sent)},
-              {detail::ranks_of(from_peers), detail::extents_of(received)}, {"neighbor_exchange", where}) {}
+      : plan_(detail::make_neighbor_plan(
+            comm, detail::element_type_of<T>, {detail::ranks_of(to_peers), detail::extents_of(sent)},
+            {detail::ranks_of(from_peers), detail::extents_of(received)}, {"neighbor_exchange", where})) {}
 
   /// The same, where the receive shapes are static.
   neighbor_exchange(const communicator& comm, to<sizeof...(Sent)> to_peers, from<sizeof...(Received)> from_peers,
@@ -100,8 +94,8 @@ class neighbor_exchange<T, sends<Sent...>, receives<Received...>> {
     requires fitting_buffers<sends<Sent...>, T, Inputs...>
   [[nodiscard]] outputs<Inputs...> operator()(Inputs&&... inputs) const {
     auto results = make_outputs<Inputs...>(std::index_sequence_for<Received...>{});
-    plan_.run(std::array<detail::region, sizeof...(Inputs)>{detail::describe(inputs)...},
-              detail::describe_each(results));
+    plan_->run(back_, std::array<detail::region, sizeof...(Inputs)>{detail::describe(inputs)...},
+               detail::describe_each(results));
     return results;
   }
 
@@ -109,7 +103,7 @@ class neighbor_exchange<T, sends<Sent...>, receives<Received...>> {
   template <buffer... Inputs, in_place_buffer... Outputs>
     requires fitting_buffers<sends<Sent...>, T, Inputs...> && fitting_buffers<receives<Received...>, T, Outputs...>
   void into(std::tuple<Inputs...> inputs, std::tuple<Outputs...> results) const {
-    plan_.run(detail::describe_each(inputs), detail::describe_each(results));
+    plan_->run(back_, detail::describe_each(inputs), detail::describe_each(results));
   }
 
   /// Starts the exchange; `wait` returns the outputs. The request borrows lvalues and owns the other inputs.
@@ -118,8 +112,8 @@ class neighbor_exchange<T, sends<Sent...>, receives<Received...>> {
   request<outputs<Inputs...>> start(Inputs&&... inputs) const {
     using holder = detail::started_exchange<std::tuple<Inputs...>, outputs<Inputs...>>;
     return detail::request_access::make(
-        detail::pending_pointer{new holder{plan_, std::tuple<Inputs...>(std::forward<Inputs>(inputs)...),
-                                           make_outputs<Inputs...>(std::index_sequence_for<Received...>{})}},
+        holder::start(*plan_, back_, std::tuple<Inputs...>(std::forward<Inputs>(inputs)...),
+                      make_outputs<Inputs...>(std::index_sequence_for<Received...>{})),
         &holder::take);
   }
 
@@ -128,13 +122,12 @@ class neighbor_exchange<T, sends<Sent...>, receives<Received...>> {
     requires fitting_buffers<sends<Sent...>, T, Inputs...> && fitting_buffers<receives<Received...>, T, Outputs...>
   request<> start_into(std::tuple<Inputs...> inputs, std::tuple<Outputs...> results) const {
     using holder = detail::started_exchange<std::tuple<held<Inputs>...>, std::tuple<held<Outputs>...>>;
-    return detail::request_access::make<void>(
-        detail::pending_pointer{new holder{plan_, std::move(inputs), std::move(results)}});
+    return detail::request_access::make<void>(holder::start(*plan_, back_, std::move(inputs), std::move(results)));
   }
 
   /// The exchange reversed, which is its gradient. Making it costs no message.
   [[nodiscard]] neighbor_exchange<T, sends<Received...>, receives<Sent...>> adjoint() const {
-    return neighbor_exchange<T, sends<Received...>, receives<Sent...>>{plan_.reversed()};
+    return neighbor_exchange<T, sends<Received...>, receives<Sent...>>{plan_, !back_};
   }
 
   /// @cond
@@ -165,14 +158,17 @@ class neighbor_exchange<T, sends<Sent...>, receives<Received...>> {
   template <class B>
   using held = std::conditional_t<std::is_lvalue_reference_v<B>, B, detail::bare<B>>;
 
-  explicit neighbor_exchange(detail::neighbor_plan plan) : plan_(std::move(plan)) {}
+  neighbor_exchange(std::shared_ptr<detail::neighbor_plan_interface> plan, bool back)
+      : plan_(std::move(plan)), back_(back) {}
 
   template <class... Inputs, std::size_t... Index>
   [[nodiscard]] outputs<Inputs...> make_outputs(std::index_sequence<Index...>) const {
-    return outputs<Inputs...>(std::tuple_element_t<Index, outputs<Inputs...>>(plan_.output_shape<Received>(Index))...);
+    return outputs<Inputs...>(std::tuple_element_t<Index, outputs<Inputs...>>(
+        detail::to_shape<Received>(plan_->output_extents(back_, Index)))...);
   }
 
-  detail::neighbor_plan plan_;
+  std::shared_ptr<detail::neighbor_plan_interface> plan_;
+  bool back_ = false;
 };
 
 }  // namespace coll

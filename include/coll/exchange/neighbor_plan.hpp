@@ -5,22 +5,26 @@
 #include <span>
 
 #include "coll/data/overlap.hpp"
-#include "coll/data/readable.hpp"
 #include "coll/exchange/plan_run.hpp"
 
 namespace coll::detail {
 
 /// Moves one buffer over each link.
-class buffer_run : public plan_run {
+class buffer_run final : public plan_run {
  public:
   using plan_run::plan_run;
 
   /// The caller has checked the buffers. The regions of the outputs must outlive the run.
-  void start(bool back, std::span<const region> inputs, std::span<const region> outputs) {
+  void prepare(bool back, std::span<const region> inputs, std::span<const region> outputs) {
     inputs_ = inputs;
     outputs_ = outputs;
-    launch({.kind = back ? run_kind::adjoint : run_kind::exchange});
+    plan_run::prepare({.kind = back ? run_kind::adjoint : run_kind::exchange});
   }
+
+  /// A later run needs the slots that this one holds, and may be waited for first.
+  [[nodiscard]] bool needs_polling() const final { return has_slots() && !is_over(); }
+
+  std::shared_ptr<void> plan_owner;  ///< Set for a request.
 
  private:
   using way = placed_link::way;
@@ -33,97 +37,82 @@ class buffer_run : public plan_run {
       if (link.travels == way::alone) {
         // An input that is also an output is copied before any receive can write to it.
         const auto is_same = [&](const region& out) { return same_elements(in, out); };
-        mpi::batch& calls = lone_calls();
+        mpi::batch& calls = lone_calls(link, true);
         calls.send(calls.source(in, 0, in.bytes, std::any_of(outputs_.begin(), outputs_.end(), is_same)), in.bytes,
                    to_size(link.rank));
       }
-      settle(in);
     }
     for (std::size_t i = 0; i != outputs_.size(); ++i) {
       if (receives()[i].travels != way::alone) continue;
-      mpi::batch& calls = lone_calls();
+      mpi::batch& calls = lone_calls(receives()[i], false);
       calls.receive(calls.target(outputs_[i], 0, outputs_[i].bytes), outputs_[i].bytes, to_size(receives()[i].rank));
     }
   }
 
   void unpack() final {
-    for (std::size_t i = 0; i != outputs_.size(); ++i) {
+    for (std::size_t i = 0; i != outputs_.size(); ++i)
       if (receives()[i].travels == way::packed) write(outputs_[i], 0, outputs_[i].bytes, inbox(receives()[i]));
-      settle(outputs_[i]);
-    }
   }
 
   std::span<const region> inputs_;
   std::span<const region> outputs_;
 };
 
-/// A plan and a direction. Copies share the plan. Errors name where it was built.
-class neighbor_plan {
-  struct state;
-
+/// Errors name where it was built.
+class neighbor_plan final : public neighbor_plan_interface, public std::enable_shared_from_this<neighbor_plan> {
  public:
-  struct side {
-    std::span<const any_integer> peers;
-    std::span<const extent_list> shapes;
-  };
+  neighbor_plan(const communicator& comm, const element_type& element, neighbor_list sent, neighbor_list received,
+                const call_site& where)
+      : links_(comm, element, link_depth::one, where, [&](route& ends, signature&) {
+          const auto list = [&](neighbor_list given, const char* role, std::vector<link_end>& listed) {
+            for (std::size_t i = 0; i != given.peers.size(); ++i) {
+              checked_size(given.shapes[i], element.size, where);
+              listed.push_back({checked_peer(given.peers[i], comm.size(), role, where), given.shapes[i]});
+            }
+          };
+          list(sent, "destination", ends.sends);
+          list(received, "source", ends.receives);
+        }) {}
 
-  /// A template, so that only programs with such a plan compile its state.
-  template <class State = state>
-  neighbor_plan(const communicator& comm, const element_type& element, side sent, side received, const call_site& site)
-      : shared_(std::make_shared<State>(comm, element, sent, received, site)) {}
-
-  [[nodiscard]] neighbor_plan reversed() const {
-    neighbor_plan result = *this;
-    result.back_ = !back_;
-    return result;
+  [[nodiscard]] const extent_list& output_extents(bool back, std::size_t index) const override {
+    return links_.receives(back)[index].extents;
   }
 
-  [[nodiscard]] plan& links() const { return shared_->links; }
-
-  template <class Shape>
-  [[nodiscard]] Shape output_shape(std::size_t index) const {
-    return to_shape<Shape>(receives()[index].extents);
+  void run(bool back, std::span<const region> inputs, std::span<const region> outputs) override {
+    prepare(blocking_, back, inputs, outputs);
+    blocking_.wait();
   }
 
-  void start(buffer_run& run, std::span<const region> inputs, std::span<const region> outputs) const {
-    require_shapes(inputs, links().sends(back_), "input");
-    require_shapes(outputs, receives(), "output");
-    for (const region& in : inputs) require_readable(in, site());
-    for (std::size_t i = 0; i != outputs.size(); ++i) {
-      require_writable(outputs[i], site());
-      if (receives()[i].rank != no_rank) require_apart(inputs, outputs, i);
-    }
-    if (state_of(links().comm())->chosen().full_checks)
-      for (const auto& buffers : {inputs, outputs})
-        for (const region& buffer : buffers) require_on_host_as_claimed(buffer, site());
-    run.start(back_, inputs, outputs);
-  }
-
-  void run(std::span<const region> inputs, std::span<const region> outputs) const {
-    start(shared_->blocking, inputs, outputs);
-    shared_->blocking.wait();
+  /// The run has memory of its own, so that several may be pending.
+  call_pointer start(bool back, std::span<const region> inputs, std::span<const region> outputs,
+                     std::unique_ptr<request_storage> storage) override {
+    auto started = std::make_unique<buffer_run>(links_);
+    started->plan_owner = shared_from_this();
+    prepare(*started, back, inputs, outputs);
+    started->start(state_of(links_.comm()), std::move(storage));
+    return call_pointer{started.release()};
   }
 
  private:
-  struct state {
-    state(const communicator& comm, const element_type& element, side sent, side received, const call_site& site)
-        : links(comm, element, link_depth::one, site, [&](route& ends, signature&) {
-            const auto list = [&](side given, const char* role, std::vector<link_end>& listed) {
-              for (std::size_t i = 0; i != given.peers.size(); ++i) {
-                checked_size(given.shapes[i], element.size, site);
-                listed.push_back({checked_peer(given.peers[i], comm.size(), role, site), given.shapes[i]});
-              }
-            };
-            list(sent, "destination", ends.sends);
-            list(received, "source", ends.receives);
-          }) {}
+  [[nodiscard]] const call_site& site() const { return links_.site(); }
 
-    plan links;
-    buffer_run blocking{links};
-  };
-
-  [[nodiscard]] const call_site& site() const { return links().site(); }
-  [[nodiscard]] const std::vector<placed_link>& receives() const { return links().receives(back_); }
+  void prepare(buffer_run& next, bool back, std::span<const region> inputs, std::span<const region> outputs) const {
+    const std::vector<placed_link>& receives = links_.receives(back);
+    require_shapes(inputs, links_.sends(back), "input");
+    require_shapes(outputs, receives, "output");
+    for (const region& in : inputs) require_readable(in, site());
+    for (std::size_t i = 0; i != outputs.size(); ++i) {
+      require_writable(outputs[i], site());
+      if (receives[i].rank == no_rank) continue;
+      for (const region& in : inputs) require_same_or_apart(in, outputs[i], site());
+      for (std::size_t other = 0; other != i; ++other)
+        if (receives[other].rank != no_rank && overlap(outputs[other], outputs[i]))
+          site().fail({"outputs ", other, " and ", i, " overlap"});
+    }
+    for (const auto& buffers : {inputs, outputs})
+      for (const region& buffer : buffers) state_of(links_.comm())->require_on_host(buffer, site());
+    next.prepare(back, inputs, outputs);
+  }
 
   void require_shapes(std::span<const region> buffers, const std::vector<placed_link>& ends, const char* role) const {
     for (std::size_t i = 0; i != buffers.size(); ++i)
@@ -132,15 +121,8 @@ class neighbor_plan {
                      shape_text(ends[i].extents)});
   }
 
-  void require_apart(std::span<const region> inputs, std::span<const region> outputs, std::size_t index) const {
-    for (const region& in : inputs) require_same_or_apart(in, outputs[index], site());
-    for (std::size_t other = 0; other != index; ++other)
-      if (receives()[other].rank != no_rank && overlap(outputs[other], outputs[index]))
-        site().fail({"outputs ", other, " and ", index, " overlap"});
-  }
-
-  std::shared_ptr<state> shared_;
-  bool back_ = false;
+  plan links_;
+  buffer_run blocking_{links_};
 };
 
 }  // namespace coll::detail

@@ -4,15 +4,11 @@
 #pragma once
 
 #include <algorithm>
-#include <atomic>
-#include <list>
-#include <memory>
-#include <mutex>
-#include <vector>
+#include <map>
 
-#include "coll/comm/communicator.hpp"
+#include "coll/core/shared_segment.hpp"
+#include "coll/exchange/peer.hpp"
 #include "coll/exchange/route.hpp"
-#include "coll/transport/peer.hpp"
 
 namespace coll::detail {
 
@@ -35,142 +31,181 @@ struct placed_link {
   std::size_t bytes = 0;
 };
 
-class plan {
+class plan;
+
+/// The plans that live on one communicator, by the first of the tags under which this rank receives their messages.
+class plan_registry {
  public:
-  /// Collective. `list(route&, signature&)` fills in the links and what ranks must share, or throws. Every error is
-  /// thrown on all ranks.
-  template <class List>
-  plan(const communicator& comm, const element_type& element, link_depth depth, const call_site& site, List list)
-      : comm_(comm), site_(site) {
-    route links;
-    agree(*state_of(comm), site, [&](signature& shared) { list(links, shared); });
-    connect(*state_of(comm), links, element, depth);
-    const std::scoped_lock lock{living().mutex};
-    entry_ = living().plans.insert(living().plans.end(), this);
+  static constexpr int tags_of_a_plan = 3;
+
+  /// When the tags run out it starts over, and passes over those in use.
+  int add(const plan& made, int largest, const call_site& site) {
+    const int count = (largest - private_tag::first_plan) / tags_of_a_plan;
+    const std::scoped_lock lock{mutex};
+    if (plans.size() >= to_size(count)) site.fail<error>({"MPI's tags suffice for ", count, " plans at a time"});
+    for (;;) {
+      const int tag = private_tag::first_plan + std::exchange(next_, (next_ + 1) % count) * tags_of_a_plan;
+      if (plans.emplace(tag, &made).second) return tag;
+    }
   }
 
+  std::mutex mutex;
+  std::map<int, const plan*> plans;
+
+ private:
+  int next_ = 0;
+};
+
+class plan {
+ public:
+  /// Collective. `list` fills in the links and what ranks must share, or throws. Every error is thrown on all ranks.
+  plan(const communicator& comm, const element_type& element, link_depth depth, const call_site& site,
+       callback<route&, signature&> list)
+      : comm_(comm), state_(*state_of(comm)), site_(site) {
+    const collective_guard guard{state_, site};
+    route links;
+    try {
+      agree(state_, site, [&](signature& shared) {
+        list(links, shared);
+        lay_out(links, element, depth);
+        if (!state_.plans) state_.plans = std::make_shared<plan_registry>();
+        tag_ = registry().add(*this, std::min(largest_tag(), state_.ranks.bounds.plan_tag), site);
+      });
+      require_matching_ends(state_, links, element, site);
+      connect(depth);
+    } catch (...) {
+      unregister();
+      throw;
+    }
+  }
   plan(const plan&) = delete;
   plan& operator=(const plan&) = delete;
+
   ~plan() {
-    const std::scoped_lock lock{living().mutex};
-    living().plans.erase(entry_);
+    if (state_.driver.is_forked()) return;
+    depart(shm::presence::left);
+    unregister();
   }
 
   [[nodiscard]] const communicator& comm() const { return comm_; }
   [[nodiscard]] const call_site& site() const { return site_; }
-  [[nodiscard]] const std::vector<peer>& peers() const { return peers_; }
+  [[nodiscard]] std::span<peer> peers() { return peers_; }
+  [[nodiscard]] bool has_slots() const { return has_slots_; }
   [[nodiscard]] const std::vector<placed_link>& sends(bool back = false) const { return links_[back ? 1 : 0]; }
   [[nodiscard]] const std::vector<placed_link>& receives(bool back = false) const { return sends(!back); }
 
-  /// For links that travel alone. Ends that disagree on the direction must not match each other's.
-  [[nodiscard]] int lone_tag(bool back) const { return tag_ + (back ? 2 : 1); }
+  [[nodiscard]] std::uint64_t runs_started() const { return runs_started_.load(std::memory_order_relaxed); }
 
-  /// Numbers a new run. Where there are slots, runs use them in that order.
-  std::uint64_t next_run() { return ++runs_started_; }
-  [[nodiscard]] bool slots_are_free_for(std::uint64_t run) const {
-    return !has_slots_ || runs_ended_.load(std::memory_order_acquire) + 1 == run;
+  std::uint64_t next_run() {
+    runs_started_.store(runs_started() + 1, std::memory_order_relaxed);
+    return runs_started();
   }
-  void end_run(std::uint64_t run) { runs_ended_.store(run, std::memory_order_release); }
 
   /// Tells the peers of this node that no further run will come.
-  void depart(node::presence reason) {
+  void depart(shm::presence reason) {
     for (const peer& other : peers_)
       if (other.slots) other.slots->depart(reason);
   }
 
   /// What `rank` is blocked in until this rank does the same: a collective, or a run of another plan. Empty if there is
-  /// no such thing, or shared memory does not show it.
-  [[nodiscard, gnu::cold]] std::string other_business_of(int rank) const {
-    node::team* const team = state_of(comm_)->team();
-    if (team != nullptr && team->members().is_ahead(to_size(rank))) return team->members().last_call(to_size(rank));
-    const std::scoped_lock lock{living().mutex};
-    for (const plan* other : living().plans) {
-      if (other->comm_ != comm_) continue;
+  /// no such thing, or shared memory does not show it. It is for a process whose only thread waits.
+  [[nodiscard, gnu::cold]] std::string current_call_of(int rank) const {
+    if (state_.driver.has_threads()) return {};
+    const shm::roster* const members = state_.members();
+    if (members != nullptr && members->blocked_in(to_size(rank)) > members->calls())
+      return members->last_call(to_size(rank));
+    const std::scoped_lock lock{registry().mutex};
+    for (const auto& [tag, other] : registry().plans)
       for (const peer& known : other->peers_)
-        if (known.rank == rank && known.slots && known.slots->other_blocked() > other->runs_started_)
+        if (known.rank == rank && known.slots && known.slots->other_blocked() > other->runs_started())
           return text({"the plan of ", other->site_.label()});
-    }
     return {};
   }
 
  private:
-  struct plan_list {
-    std::mutex mutex;
-    std::list<const plan*> plans;
-  };
-
-  /// Never destroyed, since a plan may be static.
-  static plan_list& living() {
-    static auto* const all_plans = new plan_list;
-    return *all_plans;
-  }
-
   /// From here on, a message of its own costs less than the two copies that it saves.
   static constexpr std::size_t lone_bytes = 4096;
 
-  void connect(context& comm, const route& links, const element_type& element, link_depth depth) {
-    require_matching_ends(comm, links, element, site_);
-    tag_ = comm.next_plan_tags(3);
-    list_peers(links, comm.rank());
-    find_near_peers(comm, peers_, tag_, site_);
+  [[nodiscard]] plan_registry& registry() const { return *static_cast<plan_registry*>(state_.plans.get()); }
+  [[nodiscard]] const limits& bounds() const { return state_.ranks.bounds; }
 
-    const limits& bounds = comm.ranks().bounds;
-    const std::size_t largest_slot = 4 * bounds.slot_bytes;
-    for (const std::size_t side : {0U, 1U})
-      for (const link_end& end : side == 0 ? links.sends : links.receives)
-        place(end, side, end.extents.product(0, end.extents.ndim) * element.size, depth, bounds);
-
-    for (peer& other : peers_) {
-      const std::size_t unit = larger(other.bytes[0], other.bytes[1]);
-      const auto room = [&](std::size_t fields, std::size_t most) {
-        return smaller(smaller(unit, most) * (depth == link_depth::any ? fields : 1), most);
-      };
-      // Slots are real memory, so the longer a message, the fewer fields they are made for.
-      other.slot_bytes = larger(room(32, largest_slot / 8), room(4, largest_slot));
-      other.route = {comm.private_comm(), other.rank, tag_,
-                     smaller(sizeof(run_label) + room(32, bounds.chunk_bytes), bounds.mpi_count)};
-    }
-    share_slots(comm, peers_, tag_, site_);
-    for (const peer& other : peers_) has_slots_ = has_slots_ || other.slots;
+  void unregister() const {
+    if (tag_ == 0) return;
+    const std::scoped_lock lock{registry().mutex};
+    registry().plans.erase(tag_);
   }
 
-  void list_peers(const route& links, int me) {
-    std::vector<int> ranks;
+  void lay_out(const route& links, const element_type& element, link_depth depth) {
+    std::map<int, std::size_t> places;
     for (const std::vector<link_end>* ends : {&links.sends, &links.receives})
       for (const link_end& end : *ends)
-        if (end.peer != no_rank) ranks.push_back(end.peer);
-    std::sort(ranks.begin(), ranks.end());
-    ranks.erase(std::unique(ranks.begin(), ranks.end()), ranks.end());
-    peers_ = std::vector<peer>(ranks.size());
-    for (std::size_t i = 0; i != ranks.size(); ++i) {
-      peers_[i].rank = ranks[i];
-      peers_[i].is_self = ranks[i] == me;
+        if (end.peer != no_rank) places[end.peer];
+    peers_ = std::vector<peer>(places.size());
+    for (std::size_t i = 0; auto& [rank, index] : places) {
+      peer& other = peers_[index = i++];
+      other.rank = rank;
+      other.is_self = rank == state_.rank();
+      other.is_near = !other.is_self && !state_.chosen.mpi_only && state_.places.shares_node_with(rank);
     }
+    for (const std::size_t side : {0U, 1U})
+      for (const link_end& end : side == 0 ? links.sends : links.receives) {
+        placed_link& link = links_[side].emplace_back(placed_link{end.peer, end.extents});
+        link.bytes = end.extents.product(0, end.extents.ndim) * element.size;
+        if (end.peer != no_rank) place(link, places[end.peer], side, depth);
+      }
   }
 
-  void place(const link_end& end, std::size_t side, std::size_t bytes, link_depth depth, const limits& bounds) {
-    placed_link& link = links_[side].emplace_back(placed_link{end.peer, end.extents});
-    link.bytes = bytes;
-    if (end.peer == no_rank) return;
-    const auto other = std::lower_bound(peers_.begin(), peers_.end(), end.peer,
-                                        [](const peer& known, int rank) { return known.rank < rank; });
-    link.peer = to_size(other - peers_.begin());
-    link.offset = other->bytes[side];
-    const bool is_long = other->is_near ? link.offset + bytes > bounds.slot_bytes : bytes >= lone_bytes;
-    const bool is_alone = depth == link_depth::one && !other->is_self && is_long;
+  void place(placed_link& link, std::size_t index, std::size_t side, link_depth depth) {
+    peer& other = peers_[link.peer = index];
+    link.offset = other.bytes[side];
+    const bool is_long = other.is_near ? link.offset + link.bytes > bounds().slot_bytes : link.bytes >= lone_bytes;
+    const bool is_alone = depth == link_depth::one && !other.is_self && is_long;
     link.travels = is_alone ? placed_link::way::alone : placed_link::way::packed;
-    if (!is_alone) other->bytes[side] += bytes;
+    if (!is_alone) other.bytes[side] += link.bytes;
+  }
+
+  /// Tells each peer this rank's tags, and gives slots to the near ones. If either end cannot have its half, both do
+  /// without.
+  void connect(link_depth depth) {
+    handshake tags{state_, site_};
+    std::vector<std::array<int, 2>> pairs(peers_.size());
+    std::vector<shared_segment> segments;
+    for (std::size_t i = 0; i != peers_.size(); ++i) {
+      peer& other = peers_[i];
+      const auto capacity = [&](std::size_t fields, std::size_t most) {
+        const std::size_t unit = smaller(larger(other.bytes[0], other.bytes[1]), most);
+        return smaller(unit * (depth == link_depth::any ? fields : 1), most);
+      };
+      other.piece_bytes = smaller(sizeof(run_label) + capacity(32, bounds().chunk_bytes), bounds().mpi_count);
+      other.to = other.from = {state_.internal, other.rank, tag_};
+      if (other.is_self) continue;
+      tags.receive(&other.to.tag, sizeof tag_, other.rank);
+      tags.send(&tag_, sizeof tag_, other.rank);
+      // Slots are real memory, so the longer a message, the fewer fields they are made for.
+      const std::size_t largest = 4 * bounds().slot_bytes;
+      const std::size_t block = shared_slots::block_bytes(larger(capacity(32, largest / 8), capacity(4, largest)));
+      pairs[i] = {std::min(state_.rank(), other.rank), std::max(state_.rank(), other.rank)};
+      if (other.is_near) segments.push_back({pairs[i], block, block});
+    }
+    tags.complete();
+    open_segments(state_, segments, site_);
+    auto segment = segments.begin();
+    for (peer& other : peers_) {
+      os::segment memory = other.is_near ? std::move(segment++->memory) : os::segment{};
+      if (memory.data() == nullptr) continue;
+      other.slots = std::make_unique<shared_slots>(std::move(memory), other.rank < state_.rank() ? 1 : 0);
+      has_slots_ = true;
+    }
   }
 
   communicator comm_;
+  context& state_;
   call_site site_;
   std::array<std::vector<placed_link>, 2> links_;
   std::vector<peer> peers_;
   int tag_ = 0;
   bool has_slots_ = false;
-  std::uint64_t runs_started_ = 0;
-  std::atomic<std::uint64_t> runs_ended_{0};
-  std::list<const plan*>::iterator entry_;
+  std::atomic<std::uint64_t> runs_started_{0};
 };
 
 }  // namespace coll::detail

@@ -3,23 +3,27 @@
 // So what is sent is read before anything is written, and the result does not depend on the order of arrival.
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
-
 #include "coll/exchange/plan.hpp"
-#include "coll/transport/pending.hpp"
 
 namespace coll::detail {
 
 /// An exchange fills in `pack` and `unpack`. The memory serves run after run.
-class plan_run : public pending {
+class plan_run : public call {
  public:
   /// `links` must outlive every run.
   explicit plan_run(plan& links)
-      : pending(state_of(links.comm()), links.site()), plan_(links), lone_calls_(comm_->ranks()) {
-    crossings_.reserve(links.peers().size());
-    for (const peer& other : links.peers()) crossings_.emplace_back(other);
+      : call(*state_of(links.comm()), links.site()), plan_(links), lone_calls_(comm_->ranks) {
+    transfers_.reserve(links.peers().size());
+    for (peer& other : links.peers()) transfers_.emplace_back(other);
+  }
+
+  /// Readies it for `wait` or `start`. After its first step the peers can finish without this rank's help, unless the
+  /// run is queued behind another.
+  void prepare(const run_label& label) {
+    comm_->require_working(site_);
+    restart();
+    label_ = label;
+    is_launched_ = is_borrowing_ = false;
   }
 
  protected:
@@ -28,121 +32,91 @@ class plan_run : public pending {
   /// Empties the inboxes.
   virtual void unpack() = 0;
 
-  /// Afterwards the peers can finish without this rank's help, unless the run is queued behind another.
-  void launch(const run_label& label) {
-    comm_->require_working(site_);
-    restart();
-    label_ = label;
-    run_ = plan_.next_run();
-    heard_ = finished_ = polls_ = 0;
-    is_posted_ = is_borrowing_ = false;
-    try {
-      const bool slots_are_free = plan_.slots_are_free_for(run_);
-      for (crossing& both : crossings_) both.open(run_, label_, slots_are_free, site_);
-      pack();
-      if (slots_are_free) post();
-      else queue();
-      for (crossing& both : crossings_) both.send(label_, site_);
-    } catch (...) {
-      fail();
-      wait();
-    }
-  }
-
+  [[nodiscard]] bool has_slots() const { return plan_.has_slots(); }
   [[nodiscard]] const run_label& label() const { return label_; }
   [[nodiscard]] const std::vector<placed_link>& sends() const { return plan_.sends(label_.goes_back()); }
   [[nodiscard]] const std::vector<placed_link>& receives() const { return plan_.receives(label_.goes_back()); }
 
   [[nodiscard]] std::byte* outbox(const placed_link& link) const {
-    return crossings_[link.peer].outbox() + link.offset * label_.depth;
-  }
-  [[nodiscard]] const std::byte* inbox(const placed_link& link) const {
-    return crossings_[link.peer].inbox() + link.offset * label_.depth;
+    return transfers_[link.peer].outbox() + link.offset * label_.depth;
   }
 
-  /// For the links that travel alone.
-  mpi::batch& lone_calls() {
-    lone_calls_.open(MPI_COMM_NULL, comm_->private_comm(), plan_.lone_tag(label_.goes_back()), mpi::pace::started,
-                     site_);
+  [[nodiscard]] const std::byte* inbox(const placed_link& link) const {
+    return transfers_[link.peer].inbox() + link.offset * label_.depth;
+  }
+
+  /// For a link that travels alone. Ends that disagree on the direction must not match each other's.
+  mpi::batch& lone_calls(const placed_link& link, bool is_sent) {
+    const peer& other = plan_.peers()[link.peer];
+    lone_calls_.open(comm_->message_route((is_sent ? other.to : other.from).tag + (label_.goes_back() ? 2 : 1)), site_);
     is_borrowing_ = true;
     return lone_calls_;
   }
 
  private:
-  void post() {
-    for (const crossing& both : crossings_) both.post(label_);
-    is_posted_ = true;
-  }
-
-  void queue() {
-    for (const peer& other : plan_.peers())
-      if (other.slots) other.slots->note_queued(run_);
-    // A blocking MPI collective would never get to post this run, which a peer may be waiting for.
-    if (comm_->team() == nullptr) turn_ = comm_->take_turn();
-  }
-
-  bool advance() final {
-    if (!is_posted_) {
-      comm_->require_working(site_);
-      if (!plan_.slots_are_free_for(run_)) return false;
-      post();
+  progress advance() final {
+    if (!std::exchange(is_launched_, true)) return launch();
+    bool is_through = true;
+    for (std::size_t i = 0; i != transfers_.size(); ++i) {
+      if (!transfers_[i].is_posted()) comm_->require_working(site_);
+      const auto compare = [&](const run_label& theirs) {
+        if (theirs != label_) disagree(plan_.peers()[i].rank, theirs);
+      };
+      is_through = transfers_[i].advance(label_, site_, compare) && is_through;
     }
-    if (turn_) {
-      comm_->require_working(site_);
-      if (!comm_->has_turn(*turn_)) return false;
-      comm_->end_turn();
-      turn_.reset();
+    if (!is_through || (is_borrowing_ && !lone_calls_.test())) {
+      if (plan_.runs_started() != run_)
+        for (peer_transfer& both : transfers_) both.vacate_slots();
+      return progress::waiting;
     }
-    for (; heard_ != crossings_.size(); ++heard_)
-      if (!hear(heard_)) return idle(heard_);
-    for (; finished_ != crossings_.size(); ++finished_)
-      if (!crossings_[finished_].test(site_)) return idle(finished_);
-    if (!lone_calls_.test()) return false;
     unpack();
-    plan_.end_run(run_);
-    return true;
+    for (peer_transfer& both : transfers_) both.release_slots();
+    return progress::done;
   }
 
-  bool hear(std::size_t index) {
-    run_label theirs = label_;
-    const peer& other = plan_.peers()[index];
-    if (!other.is_self && !crossings_[index].has_label(theirs, site_)) return false;
-    if (theirs != label_) disagree(other.rank, theirs);
-    return true;
+  progress launch() {
+    run_ = plan_.next_run();
+    for (peer_transfer& both : transfers_) both.open(run_, label_, site_);
+    pack();
+    for (peer_transfer& both : transfers_) both.send(label_, site_);
+    return progress::moved;
   }
 
-  /// Spinning on shared memory neither moves the program's MPI messages, nor notices a peer that is gone.
-  bool idle(std::size_t index) {
-    const peer& other = plan_.peers()[index];
-    if (!other.slots || ++polls_ % 32 != 0) return false;
-    context::drive_mpi(comm_.get());
-    node::presence state = other.slots->other_presence(polls_ % 1024 == 0);
-    if (state == node::presence::here && comm_->team() != nullptr)
-      state = comm_->team()->members().presence_of(to_size(other.rank), false);
-    if (state == node::presence::here) return false;
-    // It may have posted just before it went, and what it gave to MPI still arrives after an orderly end.
-    if (other.slots->arrived(run_) != nullptr && (index >= heard_ || state == node::presence::left)) return false;
-    // It may have gone because it found that first.
-    require_same_business(other);
-    node::fail_without(to_size(other.rank), state, "plan", {"run ", run_}, site_);
+  [[gnu::cold]] void check_peers() final {
+    for (std::size_t i = 0; i != transfers_.size(); ++i) {
+      const peer& other = plan_.peers()[i];
+      if (!other.slots || !transfers_[i].is_awaited()) continue;
+      shm::presence state = other.slots->other_presence();
+      if (state == shm::presence::here && comm_->members() != nullptr)
+        state = comm_->members()->presence_of(to_size(other.rank));
+      if (state == shm::presence::here) continue;
+      // It may have posted just before it went, and what it gave to MPI still arrives after an orderly end.
+      if (!transfers_[i].lacks_post() && (!transfers_[i].has_label() || state == shm::presence::left)) continue;
+      // It may have gone because it found that first.
+      if (const std::string how = deadlock_with(i); !how.empty() && !comm_->driver.has_threads())
+        site_.fail<mismatch_error>({"ranks disagree on the operation: ", how});
+      shm::fail_without(to_size(other.rank), state, "plan", text({"run ", run_}), site_);
+    }
   }
 
-  void require_hope() final {
+  void note_blocked() final {
     for (const peer& other : plan_.peers())
-      if (other.slots) other.slots->note_blocked(run_);
-    for (const peer& other : plan_.peers()) require_same_business(other);
+      if (other.slots && !comm_->driver.has_threads()) other.slots->note_blocked(run_);
   }
 
-  /// Throws if a peer waits for this rank elsewhere, without having started this run.
-  [[gnu::cold]] void require_same_business(const peer& other) const {
-    const auto is_missing = [&] {
-      return other.slots && other.slots->other_queued() < run_ && other.slots->arrived(run_) == nullptr;
-    };
-    if (!is_missing() || !has_one_thread()) return;
-    const std::string business = plan_.other_business_of(other.rank);
-    if (!business.empty() && is_missing())
-      site_.fail<mismatch_error>({"ranks disagree on the operation: run ", run_, " of this plan (rank ", comm_->rank(),
-                                  "), ", business, " (rank ", other.rank, ")"});
+  [[gnu::cold]] std::string deadlock() final {
+    for (std::size_t i = 0; i != transfers_.size(); ++i)
+      if (std::string how = deadlock_with(i); !how.empty()) return how;
+    return {};
+  }
+
+  /// Empty unless a peer waits for this rank elsewhere, without having started this run.
+  [[nodiscard, gnu::cold]] std::string deadlock_with(std::size_t index) const {
+    const peer& other = plan_.peers()[index];
+    const auto is_missing = [&] { return transfers_[index].lacks_post() && other.slots->other_queued() < run_; };
+    const std::string current = is_missing() ? plan_.current_call_of(other.rank) : std::string{};
+    if (current.empty() || !is_missing()) return {};
+    return text({"run ", run_, " of this plan (rank ", comm_->rank(), "), ", current, " (rank ", other.rank, ")"});
   }
 
   [[noreturn, gnu::cold]] void disagree(int rank, const run_label& theirs) const {
@@ -155,43 +129,31 @@ class plan_run : public pending {
   [[gnu::cold]] std::string awaited() final {
     rank_list ranks;
     int first = -1;
-    for (std::size_t i = 0; i != crossings_.size(); ++i) {
-      crossings_[i].test(site_);
-      if (!crossings_[i].is_awaited()) continue;
+    for (std::size_t i = 0; i != transfers_.size(); ++i) {
+      if (!transfers_[i].is_awaited()) continue;
       if (ranks.empty()) first = plan_.peers()[i].rank;
       ranks.add(plan_.peers()[i].rank);
     }
     std::string result = text({ranks.empty() ? "the peers" : ranks.finish(), " in run ", run_, " of the plan"});
-    if (first >= 0 && comm_->team() != nullptr)
-      append(result,
-             {"; the last collective of rank ", first, " was ", comm_->team()->members().last_call(to_size(first))});
+    if (first >= 0 && comm_->members() != nullptr)
+      append(result, {"; the last collective of rank ", first, " was ", comm_->members()->last_call(to_size(first))});
     return result;
   }
 
-  void abandon() noexcept final {
-    for (crossing& both : crossings_) both.abandon();
+  void abandon(shm::presence reason) noexcept final {
+    for (peer_transfer& both : transfers_) both.abandon();
     lone_calls_.abandon();
-    try {
-      throw;
-    } catch (const timeout_error&) {
-      plan_.depart(node::presence::timed_out);
-    } catch (...) {
-      plan_.depart(node::presence::failed);
-    }
+    plan_.depart(reason);
   }
 
   [[nodiscard]] bool borrows() const final { return is_borrowing_; }
 
   plan& plan_;
-  std::vector<crossing> crossings_;
+  std::vector<peer_transfer> transfers_;
   mpi::batch lone_calls_;
   run_label label_;
   std::uint64_t run_ = 0;
-  std::optional<std::uint64_t> turn_;
-  std::size_t heard_ = 0;
-  std::size_t finished_ = 0;
-  std::size_t polls_ = 0;
-  bool is_posted_ = false;
+  bool is_launched_ = false;
   bool is_borrowing_ = false;
 };
 

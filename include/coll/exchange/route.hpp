@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "coll/transport/agreement.hpp"
-#include "coll/transport/mpi/sparse.hpp"
+#include "coll/collective/sparse_alltoall.hpp"
+#include "coll/core/context.hpp"
 
 namespace coll::detail {
 
@@ -63,26 +63,22 @@ inline void match_offers(const std::vector<link_offer>& sent, const std::vector<
   }
 }
 
-/// Gives each rank's offers to their destinations. It follows a blocking collective, so no request has a step left.
+/// Gives each rank's offers to their destinations.
 inline offers_by_rank send_offers(context& comm, const offers_by_rank& offers, const call_site& site) {
-  offers_by_rank arrived;
-  const auto room_for = [&](int source, std::size_t bytes) {
-    arrived[source].resize(bytes / sizeof(link_offer));
-    return describe_bytes(arrived[source].data(), bytes);
-  };
-  try {
-    mpi::sparse_exchange exchange{comm, site};
-    for (const auto& [destination, sent] : offers)
-      exchange.send(describe_bytes(sent.data(), sent.size() * sizeof(link_offer)), to_size(destination));
-    for (waiter wait{comm.ranks().timeout}; !exchange.poll(room_for);) wait.pause(site, "the other ranks");
-  } catch (...) {
-    comm.break_on_current_exception();
-    throw;
-  }
-  return arrived;
+  struct offer_post final : sparse_messages {
+    region make_target(int source, std::size_t bytes) override {
+      arrived[source].resize(bytes / sizeof(link_offer));
+      return describe_bytes(arrived[source].data(), bytes);
+    }
+    offers_by_rank arrived;
+  } post;
+  for (const auto& [destination, sent] : offers)
+    post.outgoing.push_back({destination, describe_bytes(sent.data(), sent.size() * sizeof(link_offer))});
+  run_sparse(comm, post, site);
+  return std::move(post.arrived);
 }
 
-/// Collective; every error is thrown on all ranks. It costs one message for each destination, and two small
+/// Collective; every error is thrown on all ranks. It costs one message for each destination, and three small
 /// collectives.
 inline void require_matching_ends(context& comm, const route& links, const element_type& element,
                                   const call_site& site) {

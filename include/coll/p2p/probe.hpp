@@ -17,7 +17,7 @@ template <element T, source Peer = from<1>>
   detail::context& state = *detail::state_of(comm);
   const detail::address from = detail::checked_origin(state, detail::peer_of(peer), detail::value_of(label), site);
   detail::arrival found;
-  detail::await_message(state, from, site, [&] { return detail::peek(state, from, found, site); });
+  detail::probe_message(state, from, true, found, site);
   return detail::status_of<T>(found, site);
 }
 
@@ -26,11 +26,10 @@ template <element T, source Peer = from<1>>
 [[nodiscard]] std::optional<status> try_probe(const communicator& comm, Peer peer = any_source, tag label = any_tag,
                                               std::source_location where = std::source_location::current()) {
   const detail::call_site site{"try_probe", where};
-  const detail::context& state = *detail::state_of(comm);
+  detail::context& state = *detail::state_of(comm);
   const detail::address from = detail::checked_origin(state, detail::peer_of(peer), detail::value_of(label), site);
-  detail::background_list::instance().advance();
   detail::arrival found;
-  if (!detail::peek(state, from, found, site)) return std::nullopt;
+  if (!detail::probe_message(state, from, false, found, site)) return std::nullopt;
   return detail::status_of<T>(found, site);
 }
 

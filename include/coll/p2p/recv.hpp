@@ -6,7 +6,6 @@
 #include "coll/data/results.hpp"
 #include "coll/data/rules.hpp"
 #include "coll/p2p/status.hpp"
-#include "coll/transport/pending_receive.hpp"
 
 namespace coll {
 
@@ -18,9 +17,7 @@ status recv(const communicator& comm, Data&& data, Peer peer = any_source, tag l
   const detail::call_site site{"recv", where};
   detail::context& state = *detail::state_of(comm);
   const detail::address from = detail::checked_origin(state, detail::peer_of(peer), detail::value_of(label), site);
-  const detail::region buffer = detail::describe(data);
-  detail::require_writable(buffer, site);
-  return detail::status_of<element_of<Data>>(detail::receive_blocking(state, buffer, from, site), site);
+  return detail::status_of<element_of<Data>>(detail::receive_message(state, detail::describe(data), from, site), site);
 }
 
 /// Receives into a new vector of the message's length.
@@ -31,13 +28,10 @@ template <storable_element T, memory_space Space = host_memory, source Peer = fr
   const detail::call_site site{"recv", where};
   detail::context& state = *detail::state_of(comm);
   const detail::address from = detail::checked_origin(state, detail::peer_of(peer), detail::value_of(label), site);
-  if (from.peer == MPI_PROC_NULL) return {};
-  detail::incoming claimed{state, from, false, site};
-  const detail::arrival& found = claimed.message();
-  message<detail::vector_of<T, Space>> result{detail::vector_of<T, Space>(found.bytes / sizeof(T)), found.source,
-                                              found.tag};
-  claimed.into(detail::describe(result.data), true);
-  return result;
+  detail::vector_of<T, Space> elements;
+  const detail::arrival found =
+      detail::receive_message(state, detail::element_type_of<T>, detail::maker_of(elements), from, nullptr, site);
+  return {std::move(elements), found.source, found.tag};
 }
 
 /// Receives what `send_tensor` sent, into a new tensor of its shape.
@@ -51,10 +45,10 @@ template <storable_element T, std::size_t N, memory_space Space = host_memory, s
   detail::context& state = *detail::state_of(comm);
   const detail::address from = detail::checked_origin(state, detail::peer_of(peer), detail::value_of(label), site);
   if (from.peer == MPI_PROC_NULL) return {};
-  detail::incoming claimed{state, from, true, site};
-  const detail::arrival& found = claimed.message();
-  tensor<T, dims<1>, Space> elements{found.bytes / sizeof(T)};
-  const detail::extent_list sent = claimed.into(detail::describe(elements), true).extents;
+  tensor<T, dims<1>, Space> elements;
+  detail::extent_list sent;
+  const detail::arrival found =
+      detail::receive_message(state, detail::element_type_of<T>, detail::maker_of(elements), from, &sent, site);
   if (sent.ndim != N || sent.product(0, N) != elements.size())
     found.refuse(site, {"has shape ", detail::shape_text(sent), ", which is no tensor of ", N, " axes of ",
                         detail::element_name<T>()});
@@ -64,25 +58,19 @@ template <storable_element T, std::size_t N, memory_space Space = host_memory, s
 namespace detail {
 
 template <class Data>
-class started_receive final : public pending_receive {
- public:
-  started_receive(const communicator& comm, Data&& data, address from, const call_site& site)
-      : pending_receive(state_of(comm), site), data_(std::forward<Data>(data)) {
-    const region buffer = detail::describe(data_);
-    require_writable(buffer, site);
-    start(buffer, from);
+struct started_receive final : request_storage {
+  started_receive(Data&& given, const call_site& where) : data(std::forward<Data>(given)), site(where) {}
+
+  static auto take(request_storage& storage) {
+    auto& self = static_cast<started_receive&>(storage);
+    const status told = status_of<element_of<Data>>(self.found, self.site);
+    if constexpr (temporary<Data>) return received<bare<Data>>{std::move(self.data), told.source, told.tag, told.count};
+    else return told;
   }
 
-  static auto take(pending& work) {
-    auto& self = static_cast<started_receive&>(work);
-    const status found = status_of<element_of<Data>>(self.message(), self.site_);
-    if constexpr (temporary<Data>)
-      return received<bare<Data>>{std::move(self.data_), found.source, found.tag, found.count};
-    else return found;
-  }
-
- private:
-  Data data_;
+  Data data;
+  call_site site;
+  arrival found;
 };
 
 }  // namespace detail
@@ -96,9 +84,11 @@ request<std::conditional_t<viewable_buffer<Data>, status, received<std::remove_c
   const detail::call_site site{"irecv", where};
   const detail::address from =
       detail::checked_origin(*detail::state_of(comm), detail::peer_of(peer), detail::value_of(label), site);
-  using holder = detail::started_receive<Data>;
-  return detail::request_access::make(detail::pending_pointer{new holder{comm, std::forward<Data>(data), from, site}},
-                                      &holder::take);
+  auto storage = std::make_unique<detail::started_receive<Data>>(std::forward<Data>(data), site);
+  auto& held = *storage;
+  return detail::request_access::make(detail::start_receive(detail::state_of(comm), detail::describe(held.data), from,
+                                                            held.found, std::move(storage), site),
+                                      &detail::started_receive<Data>::take);
 }
 
 /// @cond

@@ -6,29 +6,6 @@
 #include "coll/p2p/status.hpp"
 
 namespace coll {
-namespace detail {
-
-inline arrival send_and_receive(context& comm, const region& sent, address to, const region& room, address from,
-                                const call_site& site) {
-  const bool has_both = to.peer != MPI_PROC_NULL && from.peer != MPI_PROC_NULL;
-  require_writable(room, site);
-  if (has_both) require_same_or_apart(sent, room, site);
-  outgoing message;
-  if (to.peer == comm.rank()) send_blocking(comm, sent, to, nullptr, site);
-  else message.start(comm, sent, to, nullptr, has_both && same_elements(sent, room), site);
-  arrival found;
-  try {
-    found = receive_blocking(comm, room, from, site);
-  } catch (...) {
-    // A refused message must not cost the peer its own.
-    if (comm.works()) await_sent(comm, message, to.peer, site);
-    throw;
-  }
-  await_sent(comm, message, to.peer, site);
-  return found;
-}
-
-}  // namespace detail
 
 /// `send` and `recv` at once. The two buffers may be the same one. Either peer may be `no_rank`.
 /// @throws argument_error for a bad rank, tag or overlap; mismatch_error for a message that does not fit.

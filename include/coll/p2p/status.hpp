@@ -4,7 +4,7 @@
 #include <concepts>
 #include <cstddef>
 
-#include "coll/transport/receive.hpp"
+#include "coll/p2p/message.hpp"
 
 namespace coll {
 

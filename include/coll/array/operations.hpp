@@ -1,0 +1,68 @@
+// What the templates of arrays hand to the core. All but `copied` are collective.
+#pragma once
+
+#include "coll/array/selection.hpp"
+
+namespace coll::detail {
+
+/// What all ranks must share in a call on arrays.
+struct array_terms {
+  /// Errors show the shape of the array that is named last.
+  void name(const array_layout& layout, const element_type& element) {
+    call.element = &element;
+    shape = layout.extents;
+    add(layout.key());
+  }
+  void name(const array_state& array) { name(array.layout, array.element()); }
+  void add(std::uint64_t value) { key = mix(key + 1, value); }
+
+  signature call{};
+  extent_list shape{};
+  std::size_t key = 0;
+};
+
+/// If `check` fails on any rank, or the terms differ, all ranks throw.
+void agree_on(const communicator& comm, const call_site& site, callback<array_terms&> check);
+
+array_state new_array(const communicator& comm, integer_span given, any_integer along, const array_kind& kind,
+                      const call_site& site);
+array_layout joined_layout(const communicator& comm, const region& part, any_integer along, const call_site& site);
+array_state scattered(const communicator& comm, const region& whole, root at, any_integer along, const array_kind& kind,
+                      const call_site& site);
+
+/// A copy with the same layout.
+array_state copied(const array_state& source, const array_kind& kind);
+void assign_elements(const array_state& to, const array_state& from, const call_site& site);
+/// Without `counts`, the result is split in blocks.
+array_state redistributed(const array_state& source, any_integer along, const count_source& counts,
+                          const array_kind& kind, const call_site& site);
+array_state reshaped_array(const array_state& source, integer_span given, const array_kind& kind,
+                           const call_site& site);
+
+/// Where a call leaves its result: in a tensor that it makes, or in the caller's buffer.
+struct fetch_target {
+  result_maker maker{};
+  region given = describe_bytes(nullptr, 0);
+};
+
+void fetch_everywhere(const array_state& source, const fetch_target& target, const call_site& site);
+void fetch_to_root(const array_state& source, const fetch_target& target, root at, const call_site& site);
+/// Each rank has choices of its own. What `maker` makes has no gaps.
+void fetch_selected(const array_state& source, choice_list choices, const result_maker& maker, const call_site& site);
+
+struct fold_plan {
+  array_state result;
+  axis_set folded;
+};
+
+/// The first step of a fold: checks `given`, where none means all axes, and calls `allocate` with them.
+axis_set agree_on_fold(const array_state& source, integer_span given, const reducer& op, const call_site& site,
+                       callback<axis_set> allocate);
+fold_plan prepare_fold(const array_state& source, integer_span given, const reducer& op, const array_kind& kind,
+                       const call_site& site);
+void fold_to_value(const array_state& source, const reducer& op, void* value, const call_site& site);
+array_state fold_to_array(const array_state& source, integer_span given, const reducer& op, const array_kind& kind,
+                          const call_site& site);
+void allreduce_words(const communicator& comm, const region& words, const reducer& op, const call_site& site);
+
+}  // namespace coll::detail

@@ -1,0 +1,160 @@
+// The collectives that only move data, through MPI.
+//
+// Where only pairs of ranks know a size, or an offset may outgrow an `int`, the parts go from rank to rank. That is
+// what MPI's own irregular collectives do, and it lets each pair split its part into chunks by itself.
+#pragma once
+
+#include "coll/backend/mpi/batch.hpp"
+
+namespace coll::detail::mpi {
+
+/// The bytes for one peer in a round in which all peers take part.
+inline std::size_t share_of_round(const batch& calls) {
+  return larger(calls.chunk_bytes() / smaller(calls.ranks().size, 64), 1);
+}
+
+/// Sends `outgoing(rank)` to each rank and receives `incoming(rank)` from it; either may be empty.
+template <class Outgoing, class Incoming>
+bool pairwise(batch& calls, cursor& at, Outgoing outgoing, Incoming incoming, bool in_place = false) {
+  const std::size_t me = calls.ranks().rank;
+  const std::size_t size = calls.ranks().size;
+  const std::size_t piece = share_of_round(calls);
+  std::size_t longest = 0;
+  for (std::size_t distance = 1; distance != size; ++distance) {
+    const std::size_t peer = (me + distance) % size;
+    const region from = outgoing(peer);
+    const region to = incoming(peer);
+    longest = larger(longest, larger(from.bytes, to.bytes));
+    const std::size_t sent = piece_length(from.bytes, at.offset, piece);
+    const std::size_t received = piece_length(to.bytes, at.offset, piece);
+    std::byte* const source = sent != 0 ? calls.source(from, at.offset, sent, in_place) : nullptr;
+    if (received != 0) calls.receive(calls.target(to, at.offset, received), received, peer);
+    if (sent != 0) calls.send(source, sent, peer);
+  }
+  if ((at.offset += piece) < longest) return false;
+  const region own = outgoing(me);
+  copy_nearby(own, incoming(me), 0, own.bytes);
+  return true;
+}
+
+/// Whether one of MPI's regular collectives can move all parts in one call. A rank with gaps then packs them all.
+inline bool fits_one_call(const batch& calls, const partition& parts) {
+  return parts.is_even() && parts.start(calls.ranks().size) <= calls.ranks().bounds.mpi_count;
+}
+
+inline bool shares_address(const transfer& task) { return task.in.whole().data == task.out.whole().data; }
+
+inline std::byte* whole_source(batch& calls, const transfer& task) {
+  const bool in_place = task.plays_root(calls.ranks().rank) && shares_address(task);
+  return calls.source(task.in.whole(), 0, task.in.whole().bytes, in_place);
+}
+
+inline std::byte* whole_target(batch& calls, const transfer& task) {
+  return calls.target(task.out.whole(), 0, task.out.whole().bytes);
+}
+
+inline bool barrier(batch& calls, const transfer&, cursor&) { return calls.call(MPI_Barrier, MPI_Ibarrier), true; }
+
+inline bool broadcast(batch& calls, const transfer& task, cursor& at) {
+  const region& data = task.in.whole();
+  return next_chunk(at, data.bytes, calls.chunk_bytes(), [&](std::size_t offset, std::size_t bytes) {
+    std::byte* const work =
+        calls.ranks().rank == task.root ? calls.source(data, offset, bytes) : calls.target(data, offset, bytes);
+    calls.call(MPI_Bcast, MPI_Ibcast, work, static_cast<int>(bytes), MPI_BYTE, static_cast<int>(task.root));
+  });
+}
+
+/// Whether MPI may work on all parts where they are, which must be one after another.
+inline bool is_zero_copy(const batch& calls, const partition& parts) {
+  const region& whole = parts.whole();
+  if (whole.device == nullptr) return calls.is_zero_copy(parts.direct());
+  for (std::size_t rank = 0; rank != calls.ranks().size; ++rank)
+    if (const region part = parts[rank];
+        part.bytes != 0 && (!part.dense || part.address() != whole.address(parts.start(rank))))
+      return false;
+  return calls.is_zero_copy_on_device(whole, whole.bytes);
+}
+
+inline bool allgatherv(batch& calls, const transfer& task, cursor& at) {
+  const partition& out = task.out;
+  const std::size_t size = calls.ranks().size;
+  const std::size_t longest = out.longest();
+  const std::size_t piece = out.start(size) <= calls.chunk_bytes() ? longest : share_of_round(calls);
+  const bool in_place = is_zero_copy(calls, out);
+  return next_chunk(at, longest, piece, [&](std::size_t offset, std::size_t) {
+    int* const counts = reinterpret_cast<int*>(calls.scratch(2 * size * sizeof(int)));
+    int* const starts = counts + size;
+    std::size_t total = 0;
+    for (std::size_t rank = 0; rank != size; ++rank) {
+      const std::size_t bytes = piece_length(out.bytes(rank), offset, piece);
+      counts[rank] = static_cast<int>(bytes);
+      starts[rank] = static_cast<int>(in_place && bytes != 0 ? out.start(rank) + offset : total);
+      total += bytes;
+    }
+    std::byte* const joined = in_place ? out.whole().address() : calls.scratch(total);
+    for (std::size_t rank = 0; rank != size && !in_place; ++rank)
+      calls.deliver_later(out[rank], offset, to_size(counts[rank]), joined + starts[rank]);
+    const int sent = counts[calls.ranks().rank];
+    calls.call(MPI_Allgatherv, MPI_Iallgatherv,
+               calls.source(task.in.whole(), offset, to_size(sent), shares_address(task)), sent, MPI_BYTE, joined,
+               counts, starts, MPI_BYTE);
+  });
+}
+
+inline bool allgather(batch& calls, const transfer& task, cursor& at) {
+  const std::size_t total = task.out.start(calls.ranks().size);
+  if (total == 0) return true;
+  if (fits_one_call(calls, task.out)) {
+    const int count = static_cast<int>(task.out.bytes(0));
+    const std::byte* const source = whole_source(calls, task);
+    calls.call(MPI_Allgather, MPI_Iallgather, source, count, MPI_BYTE, whole_target(calls, task), count, MPI_BYTE);
+    return true;
+  }
+  // At one rank, MPICH 4 ignores the displacement of MPI_Allgatherv.
+  if (total <= calls.ranks().bounds.mpi_count && calls.ranks().size > 1) return allgatherv(calls, task, at);
+  return pairwise(
+      calls, at, [&](std::size_t) { return task.in.whole(); }, [&](std::size_t rank) { return task.out[rank]; });
+}
+
+inline bool gather(batch& calls, const transfer& task, cursor& at) {
+  const bool is_root = calls.ranks().rank == task.root;
+  if (!fits_one_call(calls, task.out))
+    return pairwise(
+        calls, at, [&](std::size_t rank) { return rank == task.root ? task.in.whole() : region{}; },
+        [&](std::size_t rank) { return is_root ? task.out[rank] : region{}; });
+  if (const int count = static_cast<int>(task.out.bytes(0)); count != 0) {
+    const std::byte* const source = whole_source(calls, task);
+    calls.call(MPI_Gather, MPI_Igather, source, count, MPI_BYTE, is_root ? whole_target(calls, task) : nullptr, count,
+               MPI_BYTE, static_cast<int>(task.root));
+  }
+  return true;
+}
+
+inline bool scatter(batch& calls, const transfer& task, cursor& at) {
+  const bool is_root = calls.ranks().rank == task.root;
+  if (!fits_one_call(calls, task.in))
+    return pairwise(
+        calls, at, [&](std::size_t rank) { return is_root ? task.in[rank] : region{}; },
+        [&](std::size_t rank) { return rank == task.root ? task.out.whole() : region{}; });
+  if (const int count = static_cast<int>(task.in.bytes(0)); count != 0) {
+    const std::byte* const source = is_root ? whole_source(calls, task) : nullptr;
+    calls.call(MPI_Scatter, MPI_Iscatter, source, count, MPI_BYTE, whole_target(calls, task), count, MPI_BYTE,
+               static_cast<int>(task.root));
+  }
+  return true;
+}
+
+/// Input and output may be the same buffer only if their parts are the same.
+inline bool alltoall(batch& calls, const transfer& task, cursor& at) {
+  if (!fits_one_call(calls, task.in))
+    return pairwise(
+        calls, at, [&](std::size_t rank) { return task.in[rank]; }, [&](std::size_t rank) { return task.out[rank]; },
+        !task.in.is_listed() && shares_address(task));
+  if (const int count = static_cast<int>(task.in.bytes(0)); count != 0) {
+    const std::byte* const source = whole_source(calls, task);
+    calls.call(MPI_Alltoall, MPI_Ialltoall, source, count, MPI_BYTE, whole_target(calls, task), count, MPI_BYTE);
+  }
+  return true;
+}
+
+}  // namespace coll::detail::mpi

@@ -1,0 +1,49 @@
+// Where things lie in the shared memory of a node's ranks.
+#pragma once
+
+#include <atomic>
+
+#include "coll/backend/limits.hpp"
+#include "coll/backend/shm/roster.hpp"
+
+namespace coll::detail::shm {
+
+/// What a rank publishes at one level of one step. A payload that fits travels in the flag's own cache line.
+struct alignas(line_bytes) mailbox {
+  static constexpr unsigned notice_bits = 8;
+
+  std::atomic<std::uint64_t> flag;  ///< The step, above the notices.
+  std::uint64_t digest;
+  std::byte small[48];
+};
+
+/// Each rank owns one block, whose pages it allocates itself. It holds the rank's roster entry, two mailboxes for each
+/// level, and two slots. Above level 0, a mailbox is followed by a relay for a short payload.
+struct team_layout {
+  static constexpr std::size_t relay_bytes = 2048;
+  static constexpr std::size_t most_ranks = 4096;
+
+  team_layout(std::size_t size, const limits& bounds)
+      : fan(smaller(bounds.fan, size)),
+        slot_bytes(round_up(larger(smaller(size * 65536, bounds.slot_bytes), size * 64), line_bytes)),
+        short_bytes(smaller(relay_bytes, slot_bytes)) {
+    for (std::size_t reach = fan; reach < size; reach *= fan) ++levels;
+    const std::size_t page = os::page_bytes();
+    slots_offset = round_up(mailbox_offset(levels, 0), page);
+    block_bytes = round_up(slots_offset + 2 * slot_bytes, page);
+  }
+
+  static std::size_t mailbox_offset(std::size_t level, std::uint64_t step) {
+    if (level == 0) return sizeof(roster_entry) + step % 2 * sizeof(mailbox);
+    return sizeof(roster_entry) + 2 * sizeof(mailbox) + (2 * (level - 1) + step % 2) * (sizeof(mailbox) + relay_bytes);
+  }
+
+  std::size_t fan;
+  std::size_t slot_bytes;
+  std::size_t short_bytes;  ///< Up to here the steps of a call cost more than its data.
+  std::size_t levels = 1;
+  std::size_t slots_offset = 0;
+  std::size_t block_bytes = 0;
+};
+
+}  // namespace coll::detail::shm

@@ -1,0 +1,162 @@
+// What each rank of a node tells the others about itself, so that a wait that cannot end says why.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <span>
+#include <string>
+
+#include "coll/data/error.hpp"
+#include "coll/os/process.hpp"
+
+namespace coll::detail::shm {
+
+/// Twice a cache line, because processors fetch lines in pairs.
+inline constexpr std::size_t line_bytes = 128;
+
+enum class presence : std::uint8_t { here, left, failed, timed_out, died };
+
+/// Throws for a rank that is gone. `owned` is what it may have dropped, and `task` what it has not completed.
+[[noreturn, gnu::cold]] inline void fail_without(std::size_t rank, presence state, const char* owned,
+                                                 std::string_view task, const call_site& site) {
+  constexpr std::array deeds{"", "dropped the ", "failed", "timed out", "died"};
+  const text_pieces cause{"rank ",
+                          rank,
+                          " ",
+                          deeds[static_cast<std::size_t>(state)],
+                          state == presence::left ? owned : "",
+                          " without completing ",
+                          task};
+  if (state == presence::timed_out) site.fail<timeout_error>(cause);
+  site.fail<error>(cause);
+}
+
+/// Written by its rank alone. Others read it only when a wait has become long. Calls count from 1: in a team they are
+/// the collectives, blocking or not, and in a pair the runs.
+struct alignas(line_bytes) roster_entry {
+  std::atomic<std::uint64_t> started;
+  std::atomic<std::uint64_t> blocked_in;  ///< A call that it has long been waiting in, and that needs every peer.
+  std::atomic<os::process_id> process;
+  std::atomic<std::uint32_t> line;
+  std::atomic<presence> state;
+  std::atomic<bool> is_visiting;  ///< Whether it may be working on other ranks' shared buffers.
+  std::atomic<bool> ends_job;     ///< In the first entry, and written by any rank: whether one has called MPI_Abort.
+  std::array<std::atomic<char>, 24> operation;
+  std::array<std::atomic<char>, 64> file;
+};
+
+class roster {
+ public:
+  /// The entries lie `stride` bytes apart, and start as zeros.
+  roster(std::byte* first, std::size_t stride, std::size_t rank, std::size_t size)
+      : first_(first), stride_(stride), size_(size), mine_(&entry(rank)) {
+    mine_->process.store(self_, std::memory_order_relaxed);
+  }
+
+  /// Returns the number of the new call.
+  std::uint64_t announce(const call_site& site) {
+    if (site.name.text != operation_ || site.where.file_name() != file_) rename(site);
+    mine_->line.store(site.where.line(), std::memory_order_relaxed);
+    note_started(++calls_);
+    return calls_;
+  }
+
+  [[nodiscard]] std::uint64_t calls() const { return calls_; }
+
+  // A peer that sees a rank blocked also sees all that the rank has started before.
+  void note_started(std::uint64_t call) { mine_->started.store(call, std::memory_order_release); }
+  void note_blocked(std::uint64_t call) { mine_->blocked_in.store(call, std::memory_order_release); }
+  [[nodiscard]] std::uint64_t started_by(std::size_t rank) const { return entry(rank).started.load(); }
+  [[nodiscard]] std::uint64_t blocked_in(std::size_t rank) const { return entry(rank).blocked_in.load(); }
+
+  /// For a call that this rank gives up before it has done its part: to the others, that is as if it never came.
+  void retract(std::uint64_t call) {
+    if (mine_->started.load() >= call) note_started(call - 1);
+  }
+
+  void note_visiting(bool is_visiting) { mine_->is_visiting.store(is_visiting, std::memory_order_release); }
+
+  [[nodiscard, gnu::cold]] bool has_visitors() const {
+    for (std::size_t rank = 0; rank != size_; ++rank)
+      if (entry(rank).is_visiting.load() && !has_died(rank)) return true;
+    return false;
+  }
+
+  /// True for one rank only.
+  [[nodiscard]] bool is_first_to_end_job() const { return !entry(0).ends_job.exchange(true); }
+
+  /// The first reason stays. Its release order lets a peer that sees it also see every flag raised before.
+  void depart(presence reason) {
+    if (mine_->state.load(std::memory_order_relaxed) == presence::here)
+      mine_->state.store(reason, std::memory_order_release);
+  }
+
+  /// It costs a system call.
+  [[nodiscard, gnu::cold, gnu::noinline]] presence presence_of(std::size_t rank) const {
+    // A rank that leaves says so first, and may be gone a moment later.
+    const bool is_gone = has_died(rank);
+    const presence state = entry(rank).state.load();
+    return state == presence::here && is_gone ? presence::died : state;
+  }
+
+  [[noreturn, gnu::cold]] void fail_without(std::size_t rank, presence state, std::uint64_t call,
+                                            const call_site& site) const {
+    if (state == presence::timed_out)
+      site.fail<timeout_error>({"rank ", rank, " timed out, waiting for ", missing(call)});
+    shm::fail_without(rank, state, "communicator", text({"this call; its last call was ", last_call(rank)}), site);
+  }
+
+  /// The ranks that have not started a call.
+  [[nodiscard, gnu::cold]] std::string missing(std::uint64_t call) const {
+    rank_list ranks;
+    std::string calls;
+    for (std::size_t rank = 0, named = 0; rank != size_; ++rank) {
+      if (started_by(rank) >= call || entry(rank).state.load() == presence::timed_out) continue;
+      ranks.add(static_cast<int>(rank));
+      if (named++ < 3) append(calls, {"; the last call of rank ", rank, " was ", last_call(rank)});
+    }
+    return ranks.empty() ? text({"ranks that have entered the call but not finished it"})
+                         : text({ranks.finish(), calls});
+  }
+
+  [[nodiscard, gnu::cold]] std::string last_call(std::size_t rank) const {
+    const roster_entry& peer = entry(rank);
+    if (peer.operation[0].load() == '\0') return text({"the making of the communicator"});
+    return text({load(peer.operation).data(), " at ", load(peer.file).data(), ":", peer.line.load()});
+  }
+
+ private:
+  [[nodiscard]] roster_entry& entry(std::size_t rank) const {
+    return *reinterpret_cast<roster_entry*>(first_ + rank * stride_);
+  }
+
+  [[nodiscard]] bool has_died(std::size_t rank) const { return entry(rank).process.load().has_died(self_); }
+
+  static void store(std::span<std::atomic<char>> field, std::string_view text) {
+    text.remove_prefix(text.size() - smaller(text.size(), field.size() - 1));
+    for (std::size_t i = 0; i <= text.size(); ++i)
+      field[i].store(i < text.size() ? text[i] : '\0', std::memory_order_relaxed);
+  }
+
+  static std::array<char, 65> load(std::span<const std::atomic<char>> field) {
+    std::array<char, 65> letters{};
+    for (std::size_t i = 0; i != field.size(); ++i) letters[i] = field[i].load(std::memory_order_relaxed);
+    return letters;
+  }
+
+  [[gnu::noinline]] void rename(const call_site& site) {
+    if (site.name.text != operation_) store(mine_->operation, operation_ = site.name.text);
+    if (site.where.file_name() != file_) store(mine_->file, file_ = site.where.file_name());
+  }
+
+  std::byte* first_;
+  std::size_t stride_;
+  std::size_t size_;
+  roster_entry* mine_;
+  os::process_id self_ = os::process_id::current();
+  std::uint64_t calls_ = 0;
+  const char* operation_ = nullptr;
+  const char* file_ = nullptr;
+};
+
+}  // namespace coll::detail::shm

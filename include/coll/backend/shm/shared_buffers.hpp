@@ -1,0 +1,120 @@
+// The back end for shared buffers: one step to learn that all ranks use the same places, the work straight on all
+// ranks' buffers, and one step to learn that nobody needs this rank's buffer any longer.
+#pragma once
+
+#include "coll/backend/shm/reduce.hpp"
+#include "coll/backend/shm/shared_areas.hpp"
+#include "coll/data/overlap.hpp"
+
+namespace coll::detail::shm {
+
+class shared_buffers_backend final : public backend {
+ public:
+  explicit shared_buffers_backend(team& ranks) : ranks_(ranks) {}
+
+  /// They serve even when the team is gone.
+  [[nodiscard]] shared_areas& areas() { return areas_; }
+
+  bool start(const transfer& task) override {
+    if (!locate(task)) return false;
+    task_ = &task;
+    has_worked_ = false;
+    ranks_.members().note_visiting(true);
+    ranks_.sign(task.digest);
+    ranks_.offer(mix(mix(1, in_.key), out_.key));
+    return true;
+  }
+
+  progress advance() override {
+    if (!ranks_.test()) return progress::waiting;
+    if (has_worked_) return progress::done;
+    has_worked_ = !ranks_.has_heard(notice::disagrees);
+    if (has_worked_) work(*task_);
+    ranks_.members().note_visiting(false);
+    return has_worked_ ? ranks_.arrive() : progress::declined;
+  }
+
+  /// The caller must not get its buffer back while other ranks are at work on it.
+  bool abandon() noexcept override {
+    ranks_.members().note_visiting(false);
+    return !ranks_.members().has_visitors();
+  }
+
+ private:
+  /// Short data passes through the slots in fewer steps.
+  shared_place find(const region& buffer) {
+    return buffer.bytes > ranks_.layout().short_bytes ? areas_.find(buffer) : shared_place{};
+  }
+
+  bool locate(const transfer& task) {
+    const transfer_kind kind = task.kind->id;
+    if (kind == transfer_kind::barrier || kind == transfer_kind::scatter || !task.in.direct()) return false;
+    if (task.op.type != nullptr && !can_reduce(ranks_, task.op)) return false;
+    const region& in = task.in.whole();
+    // Only of even parts does a rank know where they start in the others' inputs.
+    if (kind == transfer_kind::alltoall && (!task.in.is_even() || in.data == task.out.whole().data)) return false;
+    in_ = out_ = find(in);
+    if (!in_ || kind != transfer_kind::fold || same_elements(in, task.out.whole())) return bool{in_};
+    // Off the root, an output that is left empty most likely means that the root works in place.
+    if (const shared_place out = find(task.out.whole()); out || task.plays_root(ranks_.rank())) out_ = out;
+    return bool{out_};
+  }
+
+  void work(const transfer& task) const {
+    const transfer_kind kind = task.kind->id;
+    if (kind == transfer_kind::fold) fold_own_slice(task);
+    else if (kind == transfer_kind::reduce_scatter) fold_own_part(task);
+    else if (kind == transfer_kind::broadcast) pull(task.in.whole(), in_.of(task.root));
+    else if (kind == transfer_kind::alltoall) pull_parts(task.out, task.in.start(ranks_.rank()));
+    else if (task.plays_root(ranks_.rank())) pull_parts(task.out, 0);
+  }
+
+  /// Rank r folds slice r of all inputs into all outputs.
+  void fold_own_slice(const transfer& task) const {
+    const std::size_t bytes = task.in.whole().bytes;
+    const std::size_t unit = task.op.type->unit;
+    const std::size_t slice = round_up(round_up(divide_up(bytes, ranks_.size()), line_bytes), unit);
+    const std::size_t start = ranks_.rank() * slice;
+    const std::size_t end = start + piece_length(bytes, start, slice);
+    const std::size_t piece = cells::largest(ranks_, unit);
+    for (std::size_t at = start; at < end; at += piece) {
+      for (std::size_t rank = 0; rank != ranks_.size(); ++rank) {
+        ranks_.operands()[rank] = in_.of(rank) + at;
+        ranks_.targets()[rank] = task.contributors(rank, ranks_.size()) != 0 ? out_.of(rank) + at : nullptr;
+      }
+      fold_to_targets(ranks_, task, smaller(piece, end - at));
+    }
+  }
+
+  void fold_own_part(const transfer& task) const {
+    const region& out = task.out.whole();
+    const std::size_t piece = cells::largest(ranks_, task.op.type->unit);
+    for (std::size_t at = 0; at < out.bytes; at += piece) {
+      for (std::size_t rank = 0; rank != ranks_.size(); ++rank)
+        ranks_.operands()[rank] = in_.of(rank) + task.in.start(ranks_.rank()) + at;
+      fold_into(ranks_, task.op, out, at, smaller(piece, out.bytes - at));
+    }
+  }
+
+  static void pull(const region& to, const std::byte* from) {
+    constexpr std::size_t piece = std::size_t{1} << 18U;
+    for (std::size_t at = 0; at < to.bytes; at += piece) deliver(to, at, smaller(piece, to.bytes - at), from + at);
+  }
+
+  /// Each rank begins with its own part, so that not all read from one at a time.
+  void pull_parts(const partition& out, std::size_t offset) const {
+    for (std::size_t turn = 0; turn != ranks_.size(); ++turn) {
+      const std::size_t rank = (ranks_.rank() + turn) % ranks_.size();
+      pull(out[rank], in_.of(rank) + offset);
+    }
+  }
+
+  team& ranks_;
+  shared_areas areas_;
+  const transfer* task_ = nullptr;
+  shared_place in_;
+  shared_place out_;
+  bool has_worked_ = false;
+};
+
+}  // namespace coll::detail::shm

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "coll/collective/alltoall_call.hpp"
+#include "coll/collective/fold_calls.hpp"
+#include "coll/collective/join_call.hpp"
+#include "coll/collective/split_call.hpp"
+
+namespace coll::detail {
+
+template <class Call>
+void launcher_of<Call>::run(context& comm, operands& buffers, const call_options& options, bool has_disagreed) {
+  Call{comm, buffers, options}.run(has_disagreed);
+}
+
+template <class Call>
+call_pointer launcher_of<Call>::start(const std::shared_ptr<context>& comm, operands& buffers,
+                                      const call_options& options, std::unique_ptr<request_storage> storage) {
+  return collective::start(std::unique_ptr<collective>{new Call{*comm, buffers, options}}, comm, std::move(storage));
+}
+
+}  // namespace coll::detail

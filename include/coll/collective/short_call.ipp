@@ -1,0 +1,111 @@
+// Short calls take the same step, or make the same MPI call, as the general course does, so ranks need not agree on
+// using them. They judge nothing: whatever is unusual or wrong, they decline.
+#pragma once
+
+#include "coll/collective/arguments.hpp"
+#include "coll/core/collective.hpp"
+#include "coll/data/linkage.hpp"
+
+namespace coll::detail {
+
+/// One step of a team.
+class meeting final : public numbered_call {
+ public:
+  using numbered_call::numbered_call;
+
+  /// Publishes `bytes` at `data`. Returns whether the ranks agree.
+  [[gnu::always_inline]] bool run(shm::team& ranks, std::uint64_t digest, const std::byte* data, std::size_t bytes) {
+    if (bytes != 0) copy_bytes(ranks.outbox(bytes), data, bytes);
+    ranks.sign(digest);
+    ranks.arrive();
+    announce();
+    if (!wait_with([&] { return done_if(ranks.test() || is_over()); }, timeout())) time_out(timeout());
+    rethrow_failure();
+    note_unblocked();
+    return !ranks.has_heard(shm::notice::disagrees);
+  }
+
+ private:
+  progress advance() override { return done_if(comm_->team()->test()); }
+};
+
+/// For a result `parts` times as long as the input.
+inline bool is_short(const short_call& call, std::size_t parts) {
+  const auto in = reinterpret_cast<std::uintptr_t>(call.in);
+  const auto out = reinterpret_cast<std::uintptr_t>(call.out);
+  const std::size_t bytes = call.bytes();
+  const std::size_t most = call.comm.short_bytes;
+  return call.count != 0 && call.count <= most && bytes * (call.comm.team() != nullptr ? 1 : parts) <= most &&
+         call.out_count == call.count * parts && in != 0 && out != 0 &&
+         (in == out || in + bytes <= out || out + bytes * parts <= in);
+}
+
+/// In a team, publishes `bytes` of the input and then calls `collect`.
+template <class Collect, class ThroughMpi>
+[[gnu::always_inline]] inline short_outcome run_short(const short_call& call, const signature& terms, std::size_t bytes,
+                                                      Collect collect, ThroughMpi through_mpi) {
+  context& comm = call.comm;
+  const collective_guard guard{comm, call.site};
+  if (!comm.turns.is_empty()) return short_outcome::declined;
+  try {
+    if (shm::team* const ranks = comm.team()) {
+      if (!meeting{comm, call.site}.run(*ranks, terms.digest(call.site), call.in, bytes))
+        return short_outcome::disagreed;
+      collect(*ranks);
+    } else {
+      check_mpi(through_mpi(comm.internal), call.site);
+    }
+    return short_outcome::done;
+  } catch (...) {
+    if (comm.size() > 1) comm.break_on_current_exception();
+    throw;
+  }
+}
+
+[[gnu::noinline]] COLL_DETAIL_INLINE short_outcome short_call::allreduce(const reducer& op) const {
+  const shm::team* const team = comm.team();
+  const bool is_one_step = team != nullptr ? shm::can_reduce(*team, op) && shm::folds_whole(*team, bytes())
+                                           : mpi::reduces_by_itself(*op.type, comm.ranks);
+  if (!is_one_step || !is_short(*this, 1)) return short_outcome::declined;
+  return run_short(
+      *this, {.element = &element, .reduction = op.type, .length = count}, bytes(),
+      [&](const shm::team& ranks) { shm::fold_inboxes(ranks, op, ranks.size(), in, out, bytes()); },
+      [&](MPI_Comm ranks) {
+        if (in != out) std::memcpy(out, in, bytes());
+        return MPI_Allreduce(MPI_IN_PLACE, out, static_cast<int>(exact_quotient(bytes(), op.type->unit)),
+                             op.type->native_datatype(site.where), mpi::predefined_op(op.type->kind), ranks);
+      });
+}
+
+[[gnu::noinline]] COLL_DETAIL_INLINE short_outcome short_call::broadcast(any_integer given_root) const {
+  if (!given_root.below(comm.size()) || !is_short(*this, 1)) return short_outcome::declined;
+  const std::size_t root = given_root.magnitude();
+  return run_short(
+      *this, {.element = &element, .root = root, .length = count}, root == comm.ranks.rank ? bytes() : 0,
+      [&](const shm::team& ranks) {
+        if (ranks.rank() != root) copy_bytes(out, ranks.inbox(root, bytes()), bytes());
+      },
+      [&](MPI_Comm ranks) {
+        return MPI_Bcast(out, static_cast<int>(bytes()), MPI_BYTE, static_cast<int>(root), ranks);
+      });
+}
+
+[[gnu::noinline]] COLL_DETAIL_INLINE short_outcome short_call::allgather() const {
+  if (in == out || !is_short(*this, comm.ranks.size)) return short_outcome::declined;
+  const auto length = static_cast<int>(bytes());
+  return run_short(
+      *this, {.form = equal_lengths, .element = &element, .length = count}, bytes(),
+      [&](const shm::team& ranks) {
+        for (std::size_t rank = 0; rank != ranks.size(); ++rank)
+          if (rank != ranks.rank()) copy_bytes(out + rank * bytes(), ranks.inbox(rank, bytes()), bytes());
+        std::memcpy(out + ranks.rank() * bytes(), in, bytes());
+      },
+      [&](MPI_Comm ranks) { return MPI_Allgather(in, length, MPI_BYTE, out, length, MPI_BYTE, ranks); });
+}
+
+[[gnu::noinline]] COLL_DETAIL_INLINE short_outcome short_call::barrier() const {
+  if (!is_short(*this, 1)) return short_outcome::declined;
+  return run_short(*this, {}, 0, [](const shm::team&) {}, MPI_Barrier);
+}
+
+}  // namespace coll::detail

@@ -1,0 +1,258 @@
+// An operation that a user has asked for: how it is started, waited for, failed and dropped.
+//
+// A blocking call lives on the stack, and is waited for at once. A request is the same object on the heap.
+#pragma once
+
+#include <exception>
+#include <span>
+
+#include "coll/core/context.hpp"
+#include "coll/core/request_handle.hpp"
+
+namespace coll::detail {
+
+class call : public operation {
+ public:
+  call(context& comm, const call_site& site) : comm_(&comm), site_(site) {}
+
+  /// Makes it a request, which keeps `comm` and `storage` alive, and takes its first step. If that throws, it is over.
+  void start(const std::shared_ptr<context>& comm, std::unique_ptr<request_storage> storage = nullptr) {
+    owned_comm_ = comm;
+    storage_ = std::move(storage);
+    exceptions_ = std::uncaught_exceptions();
+    is_request_ = true;
+    dispatch(&operation::resume, *this, true);
+    rethrow_failure();
+    is_listed_ = dispatch(&operation::needs_polling, *this);
+    if (is_listed_) comm_->driver.pending.add(*this);
+  }
+
+  /// Whether it is over, for better or worse. The caller is not blocked, so no timeout runs and nothing is a deadlock.
+  bool test() {
+    comm_->driver.advance_pending();
+    if (poll() == progress::done) return true;
+    comm_->drive_mpi();
+    if (checks_.is_due(seconds_now())) inspect(false);
+    return is_over();
+  }
+
+  /// Waits until it is over, and throws its error if it has one.
+  void wait() {
+    if (!is_over() && !wait_at_most(timeout())) time_out(timeout());
+    leave_engine();
+    rethrow_failure();
+  }
+
+  /// Returns the index of one that is over. A timeout ends the one that has the shortest.
+  static std::size_t wait_any(std::span<call* const> calls) {
+    std::size_t found = 0;
+    for (std::size_t i = 0; i != calls.size(); ++i)
+      if (calls[i]->timeout() < calls[found]->timeout()) found = i;
+    const auto poll_all = [&] {
+      for (std::size_t i = 0; i != calls.size(); ++i)
+        if (calls[i]->poll() == progress::done) return found = i, progress::done;
+      return progress::waiting;
+    };
+    call& urgent = *calls[found];
+    if (!urgent.comm_->driver.wait(poll_all, urgent.timeout(), [&](bool is_due) { watch(calls, is_due); }))
+      urgent.time_out(urgent.timeout());
+    return found;
+  }
+
+  /// For the owner of a request. When it returns, MPI no longer uses any memory that is about to die.
+  virtual void release() noexcept {
+    if (wind_down()) delete this;
+  }
+
+  [[nodiscard]] bool is_over() const { return is_over_.load(std::memory_order_acquire); }
+  [[nodiscard]] request_storage& storage() const { return *storage_; }
+  [[nodiscard]] bool needs_polling() const override { return false; }
+
+  /// It is virtual so that the module whose code has staged data also flushes it.
+  progress resume(bool one_step) noexcept override {
+    if (is_over()) return progress::done;
+    progress outcome = progress::waiting;
+    try {
+      // Where MPI works in the user's buffers, it has to finish even on a broken communicator.
+      if (!comm_->works() && (comm_->chosen.has_timeout() || !comm_->driver.runs())) comm_->require_working(site_);
+      for (progress state; (state = dispatch(&call::advance, *this)) != progress::waiting;)
+        if (outcome = state; one_step || state == progress::done) break;
+      // A blocking call keeps its copies to and from a device in flight while it waits.
+      if (is_request_ || outcome == progress::done) flush_staging();
+    } catch (...) {
+      fail();
+      return progress::done;
+    }
+    if (outcome == progress::done) is_over_.store(true, std::memory_order_release);
+    return outcome;
+  }
+
+ protected:
+  /// Takes one step, if it can without waiting.
+  virtual progress advance() = 0;
+  /// Stops using whatever MPI does not insist on. `reason` is what peers have been told; `here` if nothing.
+  virtual void abandon(shm::presence /*reason*/) noexcept {}
+  /// Tries to end it early, because nobody wants the result.
+  virtual void cancel() noexcept {}
+  /// Whether the communicator still works after the exception that `advance` has just thrown.
+  [[nodiscard]] virtual bool error_is_harmless() const { return false; }
+  /// What a timeout says that it waited for.
+  virtual std::string awaited() { return text({"the other ranks"}); }
+  /// Throws if a peer that it needs is lost.
+  virtual void check_peers() {}
+  /// Tells peers that this thread does nothing but wait for it.
+  virtual void note_blocked() {}
+  /// Empty, or how a peer that it needs is itself blocked until this rank does something else.
+  virtual std::string deadlock() { return {}; }
+  /// Whether MPI may be using memory that someone else owns.
+  [[nodiscard]] virtual bool borrows() const { return storage_ == nullptr || storage_->borrows; }
+
+  /// For a call that polls by a quicker way than `resume`.
+  template <class Poll>
+  [[gnu::always_inline]] bool wait_with(Poll poll_once, double limit) {
+    return comm_->driver.wait(poll_once, limit, [this](bool is_due) { watch(std::array<call*, 1>{this}, is_due); });
+  }
+
+  [[gnu::cold, gnu::noinline]] void time_out(double limit) {
+    leave_engine();
+    if (!is_over()) fail_if_throws([&] { fail_timed_out(site_, limit, dispatch(&call::awaited, *this)); });
+  }
+
+  void rethrow_failure() {
+    if (failure_) throw_failure();
+  }
+
+  /// For an object that serves several calls, one after another.
+  void restart() {
+    is_over_.store(false, std::memory_order_relaxed);
+    is_request_ = false;
+  }
+
+  /// Brings a dropped request to its end. Returns false if the object must live on, as MPI works in its memory.
+  bool wind_down() noexcept {
+    const bool is_idle = !comm_->driver.is_forked() && (is_over() || finish_dropped());
+    if (!comm_->driver.is_forked()) leave_engine();
+    if (is_idle && failure_ && std::uncaught_exceptions() == exceptions_) report_lost_error();
+    if (is_idle) return true;
+    owned_comm_.reset();
+    keep_forever(this);
+    return false;
+  }
+
+  /// Hands it to the engine, which deletes it in the end. It must not use its communicator again.
+  void detach() {
+    engine& driver = comm_->driver;
+    comm_ = nullptr;
+    owned_comm_.reset();
+    driver.pending.add(*this, true);
+    driver.advance_pending();
+  }
+
+  [[nodiscard]] double timeout() const { return comm_->chosen.timeout; }
+  [[nodiscard]] bool is_request() const { return is_request_; }
+
+  context* comm_;
+  call_site site_;
+
+ private:
+  progress poll() {
+    if (is_listed_ && !try_claim()) return progress::waiting;
+    const progress state = dispatch(&operation::resume, *this, false);
+    if (is_listed_) unclaim();
+    return state;
+  }
+
+  [[gnu::noinline]] bool wait_at_most(double limit) {
+    return wait_with([this] { return poll(); }, limit);
+  }
+
+  /// What a long wait for any of `calls` does between polls.
+  [[gnu::noinline]] static void watch(std::span<call* const> calls, bool is_due) {
+    calls[0]->comm_->drive_mpi();
+    if (!is_due) return;
+    if (calls.size() == 1) dispatch(&call::note_blocked, *calls[0]);
+    // Under several threads, a rank that is blocked elsewhere may still come.
+    bool is_hopeless = !calls[0]->comm_->driver.has_threads();
+    for (call* next : calls) is_hopeless = is_hopeless && !dispatch(&call::deadlock, *next).empty();
+    for (call* next : calls) next->inspect(std::exchange(is_hopeless, false));
+  }
+
+  [[gnu::cold, gnu::noinline]] void inspect(bool is_deadlocked) {
+    if (is_listed_ && !try_claim()) return;
+    if (!is_over())
+      fail_if_throws([&] {
+        if (const std::string how = is_deadlocked ? dispatch(&call::deadlock, *this) : std::string{}; !how.empty())
+          site_.fail<mismatch_error>({"ranks disagree on the operation: ", how});
+        dispatch(&call::check_peers, *this);
+      });
+    if (is_listed_) unclaim();
+  }
+
+  [[gnu::cold, gnu::noinline]] void fail_if_throws(callback<> check) noexcept {
+    try {
+      check();
+    } catch (...) {
+      fail();
+    }
+  }
+
+  /// Call it in a handler.
+  [[gnu::cold, gnu::noinline]] void fail() noexcept {
+    flush_staging_quietly();
+    try {
+      rethrow_at(site_);
+    } catch (...) {
+      failure_ = std::current_exception();
+      const bool is_harmless = dispatch(&call::error_is_harmless, *this);
+      if (!comm_->driver.is_forked())
+        dispatch(&call::abandon, *this, is_harmless ? shm::presence::here : comm_->break_on_current_exception());
+    }
+    is_over_.store(true, std::memory_order_release);
+  }
+
+  [[noreturn, gnu::cold, gnu::noinline]] void throw_failure() {
+    std::rethrow_exception(std::exchange(failure_, nullptr));
+  }
+
+  /// Afterwards no other thread is at work on it.
+  void leave_engine() {
+    if (!std::exchange(is_listed_, false)) return;
+    if (!try_claim()) comm_->driver.wait_until([this] { return try_claim(); });
+    comm_->driver.pending.remove(*this);
+    unclaim();
+  }
+
+  bool finish_dropped() noexcept {
+    if (comm_->driver.runs()) cancel();
+    const bool is_unwinding = std::uncaught_exceptions() > exceptions_;
+    const double limit = is_unwinding && grace_period < timeout() ? grace_period : timeout();
+    if (wait_at_most(limit)) return true;
+    if (!comm_->chosen.has_timeout() && borrows())
+      comm_->end_job(
+          site_.message({"an exception dropped this request while MPI still uses its buffer, and the other "
+                         "ranks have not finished it"}));
+    time_out(limit);
+    return comm_->chosen.has_timeout();
+  }
+
+  [[gnu::cold]] void report_lost_error() noexcept {
+    try {
+      throw_failure();
+    } catch (const std::exception& cause) {
+      print_line({"a dropped request failed: ", cause.what()});
+    } catch (...) {
+      print_line({"a dropped request failed: ", site_.label()});
+    }
+  }
+
+  std::exception_ptr failure_;
+  std::atomic<bool> is_over_{false};
+  bool is_request_ = false;
+  bool is_listed_ = false;  ///< Whether other threads may be polling it.
+  int exceptions_ = 0;
+  check_timer checks_;
+  std::shared_ptr<context> owned_comm_;
+  std::unique_ptr<request_storage> storage_;
+};
+
+}  // namespace coll::detail

@@ -1,0 +1,270 @@
+// The course of a collective call, blocking or not: check the arguments, agree, exchange sizes, transfer, or else
+// explain what is wrong. Each stage after the first is one transfer, which the first back end that accepts it runs.
+//
+// A request takes its first stage at once, in the order of the program's calls. When later stages become possible
+// differs from rank to rank, so they use another communicator and take turns in the order of the calls.
+#pragma once
+
+#include "coll/backend/patterns.hpp"
+#include "coll/core/numbered_call.hpp"
+#include "coll/core/report.hpp"
+#include "coll/core/size_table.hpp"
+
+namespace coll::detail {
+
+/// An operation fills in the protected virtual functions.
+class collective : public numbered_call {
+ public:
+  using numbered_call::numbered_call;
+
+  /// Blocks. `has_disagreed` is for a call that has taken its first step as a short one, and found that ranks disagree.
+  [[gnu::noinline]] void run(bool has_disagreed = false) {
+    const collective_guard guard{*comm_, site_};
+    has_disagreed_ = has_disagreed;
+    wait();
+  }
+
+  static call_pointer start(std::unique_ptr<collective> work, const std::shared_ptr<context>& comm,
+                            std::unique_ptr<request_storage> storage) {
+    const collective_guard guard{*comm, work->site_};
+    work->own_calls_ = std::make_unique<mpi::batch>(comm->ranks);
+    work->calls_ = work->own_calls_.get();
+    work->call::start(comm, std::move(storage));
+    return call_pointer{work.release()};
+  }
+
+  [[nodiscard]] bool needs_polling() const final { return has_turn_ && !is_over(); }
+
+ protected:
+  /// Checks the arguments and fills in `signature_`.
+  virtual void prepare() = 0;
+  /// Whether ranks must exchange sizes first. It may depend only on the form of the call and on `is_checked`.
+  [[nodiscard]] virtual bool exchanges_sizes() const { return false; }
+  /// It runs even if `prepare` threw.
+  virtual transfer exchange_sizes() { return make_table(0), allreduce_table(); }
+  /// Called when the sizes have arrived, for a call that has sent the table's head by other means.
+  virtual void merge_heads() {}
+  /// It throws on all ranks or on none, unless it returns true: then all ranks agree once more, and so learn of any
+  /// local error that it has noted.
+  virtual bool validate_sizes() { return false; }
+  virtual transfer transfer_data() = 0;
+  /// A back end of the call's own, for `transfer_data`.
+  virtual backend* own_backend() { return nullptr; }
+  virtual void conclude() {}
+
+  [[nodiscard]] const call_site& site() const { return site_; }
+  [[nodiscard]] std::size_t rank() const { return comm_->ranks.rank; }
+  [[nodiscard]] std::size_t size() const { return comm_->ranks.size; }
+  /// Whether ranks compare signatures in any case.
+  [[nodiscard]] bool is_checked() const { return uses_team() || comm_->chosen.full_checks; }
+  [[nodiscard]] bool has_local_error() const { return !local_error_.empty(); }
+
+  [[gnu::cold]] void note_local_error(const error& cause) {
+    if (has_local_error()) return;
+    local_error_ = cause.what();
+    blames_peer_ = dynamic_cast<const mismatch_error*>(&cause) != nullptr;
+  }
+
+  /// A table of zeros, in which each rank fills in its own entries.
+  std::size_t* make_table(std::size_t entries) { return table_.reset(entries, digest_, has_local_error()); }
+  std::size_t* table() { return table_.entries(); }
+
+  /// Replaces the table by the union of all ranks' tables. A team compares digests itself, and without its head a table
+  /// often fits the flag's cache line.
+  transfer allreduce_table() {
+    const region& words = table_.describe(!stage_uses_team());
+    return {&patterns::allreduce, words, words, size_table::union_of_words};
+  }
+
+  signature signature_;
+  size_table table_;
+
+ private:
+  enum class stage : std::uint8_t { fresh, entering, agreeing, exchanging_sizes, confirming, transferring, reporting };
+
+  [[nodiscard]] bool uses_team() const { return !is_request() && comm_->team() != nullptr; }
+
+  /// Under full checks ranks agree through MPI, where a blocking call meets a non-blocking one too.
+  [[nodiscard]] bool stage_uses_team() const {
+    return uses_team() &&
+           (!comm_->chosen.full_checks || stage_ == stage::exchanging_sizes || stage_ == stage::transferring);
+  }
+
+  [[nodiscard]] bool is_last_stage() const { return stage_ >= stage::transferring; }
+
+  progress advance() final {
+    if (running_ != nullptr) {
+      const progress state = dispatch(&backend::advance, *running_);
+      if (state == progress::waiting || state == progress::moved) return state;
+      running_ = nullptr;
+      if (state == progress::declined) return start_backend();
+      if (state == progress::disagreed) return exchange_reports();
+    }
+    if (stage_ == stage::fresh) begin();
+    if (is_last_stage()) return finish();
+    if (!may_take_stage()) return comm_->require_working(site_), progress::waiting;
+    return take_stage();
+  }
+
+  /// It throws only if the other ranks have no way to learn of a bad argument.
+  void begin() {
+    stage_ = stage::entering;
+    announce(!has_disagreed_);
+    exchanges_sizes_ = dispatch(&collective::exchanges_sizes, *this);
+    try {
+      dispatch(&collective::prepare, *this);
+    } catch (const error& cause) {
+      if (!is_checked() && !exchanges_sizes_) throw;
+      note_local_error(cause);
+    }
+    digest_ = signature_.digest(site_);
+  }
+
+  /// A blocking call comes after the later stages of all requests, and so needs no turn of its own.
+  [[nodiscard]] bool may_take_stage() const {
+    return is_request() ? !has_turn_ || comm_->turns.has_come(turn_) : comm_->turns.is_empty();
+  }
+
+  progress take_stage() {
+    const stage last = stage_;
+    if (last == stage::exchanging_sizes) dispatch(&collective::merge_heads, *this);
+    if (last == stage::entering ? has_disagreed_ : !table_.ranks_agree()) return exchange_reports();
+    if (last == stage::entering && comm_->chosen.full_checks) return agree(stage::agreeing);
+    if (last < stage::exchanging_sizes && exchanges_sizes_) {
+      stage_ = stage::exchanging_sizes;
+      return start_transfer(dispatch(&collective::exchange_sizes, *this));
+    }
+    if (last == stage::exchanging_sizes) {
+      error_is_shared_ = true;
+      const bool confirms = dispatch(&collective::validate_sizes, *this);
+      error_is_shared_ = false;
+      // In a team, the first step of the transfer confirms it.
+      if (confirms && (!uses_team() || comm_->chosen.full_checks)) return agree(stage::confirming);
+    }
+    stage_ = stage::transferring;
+    return start_transfer(has_local_error() ? transfer{&patterns::barrier}
+                                            : dispatch(&collective::transfer_data, *this));
+  }
+
+  [[gnu::noinline]] progress agree(stage next) {
+    stage_ = next;
+    make_table(0);
+    return start_transfer(allreduce_table());
+  }
+
+  [[gnu::cold, gnu::noinline]] progress exchange_reports() {
+    stage_ = stage::reporting;
+    call_report report = report_of(signature_, site_);
+    report.local_error.assign(local_error_);
+    report.blames_peer = blames_peer_ ? 1 : 0;
+    local_error_.clear();
+    digest_ = 0;
+    std::memcpy(make_table(report_words * size()) + report_words * rank(), &report, sizeof report);
+    return start_transfer(allreduce_table());
+  }
+
+  progress finish() {
+    end_turn();
+    note_unblocked();
+    error_is_shared_ = stage_ == stage::reporting;
+    if (error_is_shared_) explain({reinterpret_cast<const call_report*>(table()), size()}, site_);
+    dispatch(&collective::conclude, *this);
+    return progress::done;
+  }
+
+  [[gnu::noinline]] progress start_transfer(const transfer& task) {
+    task_ = task;
+    task_.digest = digest_;
+    task_.has_local_error = has_local_error();
+    next_backend_ = stage_uses_team() ? 0 : comm_->backends.size();
+    start_backend();
+    // A request holds a turn from its first stage until MPI has been given all that other ranks wait for.
+    const bool has_more = is_request() && (!is_last_stage() || dispatch(&backend::needs_polling, *running_));
+    if (has_more && !std::exchange(has_turn_, true)) turn_ = comm_->turns.take();
+    if (!has_more) end_turn();
+    ++transfers_;
+    return progress::moved;
+  }
+
+  progress start_backend() {
+    if (stage_ == stage::transferring && !has_local_error()) running_ = dispatch(&collective::own_backend, *this);
+    while (running_ == nullptr || !dispatch(&backend::start, *running_, task_)) {
+      running_ = next_backend_ != comm_->backends.size() ? comm_->backends[next_backend_++] : calls_;
+      if (running_ == calls_) calls_->open(mpi_route(), site_);
+    }
+    return progress::moved;
+  }
+
+  [[nodiscard]] mpi::route mpi_route() const {
+    // The agreement of full checks starts just as a request does. A single rank has no order to keep, and there MPICH 4
+    // lets a user's wildcard receive take a collective's message.
+    const bool is_in_call_order = transfers_ == 0 && (is_request() || comm_->chosen.full_checks);
+    const mpi::pace speed = mpi_pace();
+    // A table dies with its call, which a lost peer may end early.
+    const bool copies = comm_->chosen.has_timeout() || (stage_ != stage::transferring && speed != mpi::pace::blocking);
+    return {is_in_call_order && size() > 1 ? comm_->native : comm_->internal, comm_->internal,
+            is_in_call_order ? private_tag::first_step : private_tag::later_step, speed, copies};
+  }
+
+  /// Inside a blocking call of MPI's, nothing of coll's advances. So one is made only on a bare communicator, or once
+  /// all ranks are known to have entered this call.
+  [[nodiscard]] mpi::pace mpi_pace() const {
+    const settings& chosen = comm_->chosen;
+    if (is_request() || (chosen.full_checks && stage_ != stage::transferring)) return mpi::pace::started;
+    if (chosen.full_checks || chosen.has_timeout()) return mpi::pace::polled;
+    if (chosen.mpi_only || transfers_ != 0 || uses_team()) return mpi::pace::blocking;
+    return shared_bytes() > comm_->ranks.bounds.polled_bytes ? mpi::pace::blocking_after_barrier : mpi::pace::polled;
+  }
+
+  /// The length of the transfer, as far as all ranks know it.
+  [[nodiscard]] std::size_t shared_bytes() const {
+    if (task_.in.is_even() && task_.out.is_even()) return task_.in.bytes(0);
+    if (task_.root != transfer::no_root || task_.kind->id == transfer_kind::alltoall) return 0;
+    return (task_.in.is_even() ? task_.out : task_.in).start(size());
+  }
+
+  void end_turn() {
+    if (has_turn_ && comm_->turns.has_come(turn_)) comm_->turns.end();
+    has_turn_ = false;
+  }
+
+  [[nodiscard]] bool error_is_harmless() const final { return error_is_shared_ || size() == 1; }
+
+  [[gnu::cold]] void check_peers() final try { numbered_call::check_peers(); } catch (const error& cause) {
+    // MPI cannot cancel a collective, so a third rank's data could still reach the caller's buffer.
+    const bool is_in_mpi = running_ != nullptr && (running_ == calls_ || running_ == own_backend());
+    if (is_in_mpi && stage_ == stage::transferring && size() > 2 && !comm_->chosen.has_timeout())
+      comm_->end_job(cause.what());
+    throw;
+  }
+
+  [[gnu::cold]] void abandon(shm::presence reason) noexcept final {
+    const bool has_done_part = is_last_stage() && running_ == calls_ && !calls_->needs_polling();
+    if (reason == shm::presence::here) note_unblocked();
+    else if (!has_done_part) retract();
+    end_turn();
+    if (running_ != nullptr && !dispatch(&backend::abandon, *running_))
+      comm_->driver.wait_until([this] { return dispatch(&backend::abandon, *running_); });
+    running_ = nullptr;
+  }
+
+  static constexpr std::size_t report_words = sizeof(call_report) / sizeof(std::size_t);
+
+  stage stage_ = stage::fresh;
+  bool has_disagreed_ = false;
+  bool exchanges_sizes_ = false;
+  bool error_is_shared_ = false;
+  bool blames_peer_ = false;
+  bool has_turn_ = false;
+  std::uint64_t turn_ = 0;
+  std::uint64_t digest_ = 0;
+  std::string local_error_;
+  transfer task_;
+  std::size_t transfers_ = 0;  ///< How many stages have begun before this one.
+  std::size_t next_backend_ = 0;
+  backend* running_ = nullptr;
+  mpi::batch* calls_ = &comm_->blocking_calls;
+  std::unique_ptr<mpi::batch> own_calls_;
+};
+
+}  // namespace coll::detail

@@ -1,0 +1,181 @@
+// The state behind a communicator. core/setup.hpp makes it.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "coll/backend/mpi/batch.hpp"
+#include "coll/backend/shm/slots.hpp"
+#include "coll/core/engine.hpp"
+#include "coll/core/topology.hpp"
+#include "coll/memory/host_address.hpp"
+#include "coll/os/segment.hpp"
+
+namespace coll::detail {
+
+/// The order in which calls of several steps take their later ones, so that those match on all ranks.
+class turn_order {
+ public:
+  std::uint64_t take() { return taken_++; }
+  [[nodiscard]] bool has_come(std::uint64_t turn) const { return ended_.load(std::memory_order_acquire) == turn; }
+  [[nodiscard]] bool is_empty() const { return has_come(taken_); }
+  void end() { ended_.fetch_add(1, std::memory_order_release); }
+
+ private:
+  std::uint64_t taken_ = 0;
+  std::atomic<std::uint64_t> ended_{0};
+};
+
+class context {
+ public:
+  /// Takes over `made`. Until it is set up further, it is bare MPI without a timeout.
+  context(engine& shared, mpi_communicators& made)
+      : driver(shared),
+        ranks{to_size(made.rank), to_size(made.size), false, current_limits},
+        native(made.native),
+        internal(made.internal),
+        communicators_(made) {
+    driver.communicators.add(made);
+  }
+  context(const context&) = delete;
+  context& operator=(const context&) = delete;
+
+  /// It waits for no other rank.
+  [[gnu::cold]] ~context() {
+    if (driver.runs()) driver.communicators.retire(communicators_);
+  }
+
+  [[nodiscard]] int rank() const { return static_cast<int>(ranks.rank); }
+  [[nodiscard]] int size() const { return static_cast<int>(ranks.size); }
+
+  /// Null unless all ranks share memory.
+  [[nodiscard]] shm::team* team() const { return node_ ? &node_->team : nullptr; }
+  [[nodiscard]] shm::roster* members() const { return node_ ? &node_->team.members() : nullptr; }
+
+  void form_team(os::segment memory, const shm::team_layout& layout) {
+    node_.reset(new shared_node{{memory.data(), layout, ranks.rank, ranks.size}, std::move(memory)});
+    communicators_.members = members();
+    backends.back() = &node_->slots;
+  }
+
+  [[nodiscard]] bool works() const { return works_.load(std::memory_order_acquire) && driver.runs(); }
+
+  void require_working(const call_site& site) const {
+    if (!works()) refuse(site);
+  }
+
+  /// One of the full checks.
+  void require_on_host(const region& buffer, const call_site& site) const {
+    if (chosen.full_checks) require_on_host_as_claimed(buffer, site);
+  }
+
+  /// Call it in the handler of an exception that other ranks know nothing of. Returns what they are told.
+  [[gnu::cold, gnu::noinline]] shm::presence break_on_current_exception() noexcept {
+    try {
+      throw;
+    } catch (const timeout_error& cause) {
+      return stop(cause.what(), shm::presence::timed_out);
+    } catch (const std::exception& cause) {
+      return stop(cause.what(), shm::presence::failed);
+    } catch (...) {
+      return stop("an exception of unknown type", shm::presence::failed);
+    }
+  }
+
+  /// For what can be neither finished nor abandoned. Some launchers hang if two ranks abort at once.
+  [[gnu::cold]] void end_job(std::string_view cause) const noexcept {
+    print_line({cause, "; ending the job"});
+    if (node_ && !members()->is_first_to_end_job()) os::sleep_for(5 * grace_period);
+    MPI_Abort(native, 1);
+  }
+
+  /// Moves the program's own pending messages along. Outside MPI, nothing else would.
+  void drive_mpi() const {
+    int found = 0;
+    if (driver.runs()) MPI_Iprobe(MPI_ANY_SOURCE, private_tag::unused, internal, &found, MPI_STATUS_IGNORE);
+  }
+
+  void note_destination(int peer) { communicators_.note_destination(peer); }
+
+  /// For coll's own messages, outside any collective of MPI's.
+  [[nodiscard]] mpi::route message_route(int tag) const {
+    return {MPI_COMM_NULL, internal, tag, mpi::pace::started, chosen.has_timeout()};
+  }
+
+  engine& driver;
+  settings chosen{.mpi_only = true};
+  mpi::group ranks;
+  topology places;
+  MPI_Comm native;    ///< For the user's messages, and the first step of a non-blocking collective.
+  MPI_Comm internal;  ///< For everything else.
+  std::string why_not_shared;
+
+  /// What a blocking collective tries before MPI, in this order. Null ones are passed over.
+  std::array<backend*, 2> backends{};
+  mpi::batch blocking_calls{ranks};  ///< Its memory serves call after call.
+  /// Up to here, contiguous data takes one step, or one blocking MPI call on the caller's own memory.
+  std::size_t short_bytes = 0;
+  turn_order turns;
+  std::uint64_t sparse_exchanges = 0;
+  std::atomic<std::uintptr_t> calling_thread{0};
+
+  // What higher layers keep for a communicator, once they need it.
+  std::shared_ptr<void> shared_buffers;
+  std::shared_ptr<void> plans;
+
+ private:
+  struct shared_node {
+    shm::team team;
+    os::segment memory;
+    shm::slots_backend slots{team};
+  };
+
+  [[noreturn, gnu::cold, gnu::noinline]] void refuse(const call_site& site) const {
+    if (driver.is_forked()) site.fail<error>({"the communicator belongs to the process that this one was forked from"});
+    if (works_) site.fail<error>({"MPI has ended"});
+    site.fail<error>({"the communicator is broken, since an earlier call failed: ", failure_});
+  }
+
+  [[gnu::noinline]] shm::presence stop(const char* cause, shm::presence reason) {
+    if (!driver.runs()) return reason;
+    const std::scoped_lock lock{stopping_};
+    if (!works_) return reason;
+    failure_ = cause;
+    communicators_.is_broken = true;
+    works_.store(false, std::memory_order_release);
+    if (node_) members()->depart(reason);
+    return reason;
+  }
+
+  mpi_communicators& communicators_;  ///< Gone once MPI has ended.
+  std::unique_ptr<shared_node> node_;
+  std::atomic<bool> works_{true};
+  std::mutex stopping_;
+  std::string failure_;
+};
+
+/// Held by the thread that is making a collective call, of which there may be one at a time. That thread may nest it.
+class collective_guard {
+ public:
+  collective_guard(context& comm, const call_site& site) {
+    comm.require_working(site);
+    if (comm.driver.has_threads()) enter(comm, site);
+  }
+  collective_guard(const collective_guard&) = delete;
+  collective_guard& operator=(const collective_guard&) = delete;
+  ~collective_guard() {
+    if (held_ != nullptr) held_->store(0, std::memory_order_release);
+  }
+
+ private:
+  [[gnu::noinline]] void enter(context& comm, const call_site& site) {
+    std::uintptr_t holder = 0;
+    if (comm.calling_thread.compare_exchange_strong(holder, os::thread_id())) held_ = &comm.calling_thread;
+    else if (holder != os::thread_id())
+      site.fail<error>({"another thread is in a collective call on this communicator; give each thread its own"});
+  }
+
+  std::atomic<std::uintptr_t>* held_ = nullptr;
+};
+
+}  // namespace coll::detail

@@ -1,0 +1,102 @@
+// Resumable work, and lists of it that any thread may advance.
+#pragma once
+
+#include <atomic>
+#include <mutex>
+
+#include "coll/backend/backend.hpp"
+#include "coll/data/dispatch.hpp"
+
+namespace coll::detail {
+
+class operation {
+ public:
+  operation() = default;
+  operation(const operation&) = delete;
+  operation& operator=(const operation&) = delete;
+  virtual ~operation() = default;
+
+  /// Does what can be done without waiting, or if `one_step`, the least that it can. While the operation is in a list,
+  /// only the thread that has claimed it may call this.
+  virtual progress resume(bool one_step) noexcept = 0;
+  /// Whether anyone but its owner waits for further calls of `resume`.
+  [[nodiscard]] virtual bool needs_polling() const = 0;
+
+  [[nodiscard]] bool try_claim() { return !is_claimed_.exchange(true, std::memory_order_acquire); }
+  void unclaim() { is_claimed_.store(false, std::memory_order_release); }
+
+ private:
+  friend class operation_list;
+
+  std::atomic<bool> is_claimed_{false};
+  bool is_linked_ = false;
+  bool is_detached_ = false;
+  operation* previous_ = nullptr;
+  operation* next_ = nullptr;
+};
+
+/// Its lock is never held while an operation runs, and so never across a call of MPI's or of the user's.
+class operation_list {
+ public:
+  [[nodiscard]] bool empty() const { return first_.load(std::memory_order_relaxed) == nullptr; }
+
+  /// The list deletes a `detached` operation when that needs no more polling, and forgets any other.
+  [[gnu::noinline]] void add(operation& work, bool detached = false) {
+    const std::scoped_lock lock{mutex_};
+    work.is_linked_ = true;
+    work.is_detached_ = detached;
+    work.previous_ = std::exchange(last_, &work);
+    work.next_ = nullptr;
+    link(work.previous_, &work);
+  }
+
+  /// The caller has claimed it, unless nobody polls this list.
+  [[gnu::noinline]] void remove(operation& work) {
+    const std::scoped_lock lock{mutex_};
+    if (work.is_linked_) unlink(work);
+  }
+
+  /// For a list that no other thread uses.
+  [[nodiscard]] operation* front() const { return first_.load(); }
+
+  /// Resumes each operation that no other thread is at, in the order in which they were added.
+  [[gnu::noinline]] void poll() {
+    operation* finished = nullptr;
+    std::unique_lock lock{mutex_};
+    for (operation* next = first_.load(std::memory_order_relaxed); next != nullptr;) {
+      operation& work = *next;
+      const bool is_mine = work.try_claim();
+      if (is_mine) {
+        lock.unlock();
+        dispatch(&operation::resume, work, false);
+        lock.lock();
+      }
+      next = work.next_;
+      if (is_mine && !dispatch(&operation::needs_polling, work)) {
+        unlink(work);
+        if (work.is_detached_) work.next_ = std::exchange(finished, &work);
+      }
+      if (is_mine) work.unclaim();
+    }
+    lock.unlock();
+    while (finished != nullptr) delete std::exchange(finished, finished->next_);
+  }
+
+ private:
+  void link(operation* before, operation* after) {
+    if (before != nullptr) before->next_ = after;
+    else first_.store(after, std::memory_order_relaxed);
+  }
+
+  void unlink(operation& work) {
+    link(work.previous_, work.next_);
+    (work.next_ != nullptr ? work.next_->previous_ : last_) = work.previous_;
+    work.is_linked_ = false;
+  }
+
+  std::mutex mutex_;
+  std::atomic<operation*> first_{nullptr};
+  operation* last_ = nullptr;
+};
+
+}  // namespace coll::detail

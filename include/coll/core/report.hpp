@@ -1,0 +1,99 @@
+// Puts into words how ranks disagree, so that all throw the same error.
+#pragma once
+
+#include <array>
+#include <span>
+#include <string>
+
+#include "coll/core/signature.hpp"
+
+namespace coll::detail {
+
+/// One rank's account of its call.
+struct call_report {
+  struct fact {
+    std::uint64_t key = 0;
+    fixed_text<88> shown;
+  };
+  static constexpr std::array topics{"the operation", "the form of the call",
+                                     "element type",  "reduction",
+                                     "root",          "axis",
+                                     "length",        "shape",
+                                     "counts",        "the selectors, splits or other arguments"};
+
+  std::array<fact, topics.size()> facts;
+  std::uint64_t blames_peer = 0;  ///< Whether `local_error` is a `mismatch_error`.
+  fixed_text<640> local_error;    ///< The error that this rank found by itself, if any.
+};
+
+[[gnu::cold]] inline call_report report_of(const signature& call, const call_site& site) {
+  call_report report;
+  call_report::fact* next = report.facts.data();
+  const auto add = [&next](std::uint64_t key, text_pieces shown) {
+    next->key = key;
+    (next++)->shown.assign(text(shown));
+  };
+  const auto number = [](std::size_t value) { return value == signature::absent ? text_piece{"none"} : value; };
+  const std::string_view file = site.where.file_name();
+  add(site.name.hash, {site.name.text, " at ", file.substr(file.rfind('/') + 1), ":", site.where.line()});
+  add(call.form.hash, {call.form.text});
+  add(call.element_key(), {call.element != nullptr ? call.element->name : ""});
+  add(call.reduction_key(), {call.reduction != nullptr ? call.reduction->name.text : ""});
+  add(call.root, {number(call.root)});
+  const bool two_axes = call.second_axis != signature::absent;
+  add(mix(call.axis, call.second_axis),
+      {number(call.axis), two_axes ? " and " : "", two_axes ? number(call.second_axis) : ""});
+  add(call.length, {number(call.length)});
+  add(call.shape_key(), {call.shape != nullptr ? shape_text(*call.shape) : ""});
+  std::string counts;
+  for (const std::size_t count : call.counts.first(smaller(call.counts.size(), 12))) append(counts, {count, " "});
+  add(call.counts_key(), {counts, call.counts.size() > 12 ? "... " : "", "(", call.counts.size(), " in all)"});
+  add(call.selection, {"one choice", call.shape != nullptr ? text({" for shape ", shape_text(*call.shape)}) : ""});
+  return report;
+}
+
+/// "1000 (ranks 0-2), 1001 (rank 3)"
+[[gnu::cold]] inline std::string values_by_rank(std::span<const call_report> reports, std::size_t topic) {
+  constexpr std::size_t most_values = 4;
+  std::array<const call_report::fact*, most_values> values{};
+  std::array<rank_list, most_values + 1> holders;
+  for (std::size_t rank = 0; rank != reports.size(); ++rank) {
+    const call_report::fact& fact = reports[rank].facts[topic];
+    std::size_t i = 0;
+    while (i != most_values && values[i] != nullptr &&
+           (values[i]->key != fact.key || values[i]->shown.view() != fact.shown.view()))
+      ++i;
+    if (i != most_values) values[i] = &fact;
+    holders[i].add(static_cast<int>(rank));
+  }
+  std::string result;
+  for (std::size_t i = 0; i != holders.size() && !holders[i].empty(); ++i)
+    append(result,
+           {i == 0 ? "" : ", ", i == most_values ? "others" : values[i]->shown.view(), " (", holders[i].finish(), ")"});
+  return result;
+}
+
+/// Throws the same kind of error, with the same cause, on every rank that is given the same reports.
+[[noreturn, gnu::cold]] inline void explain(std::span<const call_report> reports, const call_site& site) {
+  const call_report* first = nullptr;
+  rank_list offenders;
+  for (const call_report& report : reports) {
+    if (report.local_error.view().empty()) continue;
+    if (first == nullptr) first = &report;
+    if (report.local_error.view() == first->local_error.view())
+      offenders.add(static_cast<int>(&report - reports.data()));
+  }
+  if (first != nullptr) {
+    const std::string message = text({first->local_error.view(), " (on ", offenders.finish(), ")"});
+    if (first->blames_peer != 0) throw mismatch_error(message);
+    throw argument_error(message);
+  }
+  for (std::size_t topic = 0; topic != call_report::topics.size(); ++topic)
+    for (const call_report& report : reports)
+      if (report.facts[topic].key != reports[0].facts[topic].key)
+        site.fail<mismatch_error>(
+            {"ranks disagree on ", call_report::topics[topic], ": ", values_by_rank(reports, topic)});
+  site.fail<mismatch_error>({"ranks disagree on their arguments"});
+}
+
+}  // namespace coll::detail

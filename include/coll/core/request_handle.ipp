@@ -1,0 +1,14 @@
+#pragma once
+
+#include "coll/core/call.hpp"
+#include "coll/data/linkage.hpp"
+
+namespace coll::detail {
+
+COLL_DETAIL_INLINE void call_releaser::operator()(call* work) const noexcept { dispatch(&call::release, *work); }
+COLL_DETAIL_INLINE bool test_call(call& work) { return work.test(); }
+COLL_DETAIL_INLINE void wait_for_call(call& work) { work.wait(); }
+COLL_DETAIL_INLINE std::size_t wait_for_any_call(std::span<call* const> calls) { return call::wait_any(calls); }
+COLL_DETAIL_INLINE request_storage& storage_of(call& work) { return work.storage(); }
+
+}  // namespace coll::detail

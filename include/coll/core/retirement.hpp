@@ -1,0 +1,140 @@
+// The two MPI communicators behind one of coll's, and how they are freed.
+//
+// MPI reuses the identity of a freed communicator, and a message that is still on its way to the old one then reaches
+// the new one. So a dropped communicator retires first. After a barrier all ranks have dropped it. Each then sends a
+// synchronous marker behind its messages, while all discard what arrives. After a second barrier nothing is left.
+//
+// Nobody waits for that. It moves on while later communicators are made, and as MPI ends.
+#pragma once
+
+#include "coll/backend/mpi/error_handler.hpp"
+#include "coll/backend/mpi/requests.hpp"
+#include "coll/backend/shm/roster.hpp"
+#include "coll/core/operation.hpp"
+
+namespace coll::detail {
+
+/// The tags on the private communicator.
+namespace private_tag {
+inline constexpr int unused = 0;
+inline constexpr int first_step = 1;  ///< Of a collective, sent in the order of the program's calls.
+inline constexpr int later_step = 2;  ///< Sent in the order of the turns.
+inline constexpr int sparse = 3;      ///< And the next one.
+inline constexpr int handshake = 5;
+inline constexpr int retirement = 6;
+inline constexpr int first_plan = 8;
+}  // namespace private_tag
+
+class mpi_communicators final : public operation {
+ public:
+  mpi_communicators(MPI_Comm parent, mpi::returned_errors& errors) : errors_(errors) {
+    MPI_Comm_rank(parent, &rank);
+    MPI_Comm_size(parent, &size);
+  }
+
+  void note_destination(int peer) {
+    std::atomic<std::uint64_t>& word = destinations_[bit_of(peer) / 64];
+    const std::uint64_t bit = std::uint64_t{1} << bit_of(peer) % 64;
+    if ((word.load(std::memory_order_relaxed) & bit) == 0) word |= bit;
+  }
+
+  [[gnu::cold]] progress resume(bool) noexcept override {
+    const std::scoped_lock for_late_arrivals{errors_};
+    try {
+      while (!is_over_ && (discard_arrivals(), requests_.test(site_))) take_step();
+    } catch (const std::exception&) {
+      is_over_ = true;  // They stay until MPI ends.
+    }
+    return is_over_ ? progress::done : progress::waiting;
+  }
+
+  [[nodiscard]] bool needs_polling() const override { return !is_over_; }
+
+  int rank = 0;
+  int size = 0;
+  MPI_Comm native = MPI_COMM_NULL;    ///< For the user's messages.
+  MPI_Comm internal = MPI_COMM_NULL;  ///< For coll's own.
+  shm::roster* members = nullptr;     ///< Set while a team needs to be told that this rank has left.
+  bool is_broken = false;             ///< If it is on any rank, abandoned calls remain, and no rank frees it.
+
+ private:
+  /// Beyond so many ranks, some share a bit and get a marker that they do not need.
+  static constexpr std::size_t known_destinations = 1024;
+
+  static std::size_t bit_of(int peer) { return to_size(peer) % known_destinations; }
+
+  void discard_arrivals() {
+    MPI_Status status;
+    for (int found = 0;
+         check_mpi(MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, native, &found, &status), site_), found != 0;) {
+      const std::size_t bytes = mpi::received_bytes(status);
+      if (bytes != 0)
+        print_line(
+            {"rank ", rank, " never received a message from rank ", status.MPI_SOURCE, " with tag ", status.MPI_TAG});
+      requests_.receive({{requests_.scratch(bytes), bytes}, limits{}, site_},
+                        {native, status.MPI_SOURCE, status.MPI_TAG}, site_);
+    }
+  }
+
+  /// The barriers go from rank to rank, since MPI's own would match a collective that a rank has wrongly entered.
+  void take_step() {
+    is_broken = is_broken || heard_ != std::byte{};
+    requests_.clear();
+    if (distance_ < size) {
+      said_ = std::byte{is_broken};
+      const auto partner = [&](std::int64_t step) {
+        return mpi::endpoint{internal, static_cast<int>((rank + size + step) % size), private_tag::retirement};
+      };
+      requests_.receive({&heard_, 1}, partner(-distance_), site_);
+      requests_.send({&said_, 1}, partner(distance_), site_);
+      distance_ *= 2;
+    } else if (!std::exchange(has_sent_markers_, true)) {
+      distance_ = 1;
+      for (int peer = 0; peer != size; ++peer)
+        if ((destinations_[bit_of(peer) / 64] >> bit_of(peer) % 64 & 1U) != 0)
+          requests_.send({&said_, 0}, {native, peer, 0}, site_, true);
+    } else {
+      is_over_ = true;
+      if (!is_broken) MPI_Comm_free(&native), MPI_Comm_free(&internal);
+    }
+  }
+
+  static constexpr call_site site_{"the end of a communicator", {}};
+
+  mpi::returned_errors& errors_;
+  std::array<std::atomic<std::uint64_t>, known_destinations / 64> destinations_{};
+  mpi::request_set requests_;
+  std::int64_t distance_ = 1;
+  std::byte said_{};
+  std::byte heard_{};
+  bool has_sent_markers_ = false;
+  bool is_over_ = false;
+};
+
+/// Owns the MPI communicators of a process, from their making until they are freed.
+class communicator_registry {
+ public:
+  void add(mpi_communicators& made) { live_.add(made); }
+
+  [[gnu::cold]] void retire(mpi_communicators& dropped) {
+    if (dropped.members != nullptr) dropped.members->depart(shm::presence::left);
+    live_.remove(dropped);
+    retiring_.add(dropped, true);
+  }
+
+  void retire_all() {
+    while (!live_.empty()) retire(*static_cast<mpi_communicators*>(live_.front()));
+  }
+
+  /// Returns whether none is retiring any longer.
+  bool sweep() {
+    retiring_.poll();
+    return retiring_.empty();
+  }
+
+ private:
+  operation_list live_;
+  operation_list retiring_;
+};
+
+}  // namespace coll::detail

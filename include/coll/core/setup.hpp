@@ -1,0 +1,105 @@
+// Makes the state behind a communicator.
+#pragma once
+
+#include "coll/core/agreement.hpp"
+#include "coll/core/shared_segment.hpp"
+
+namespace coll::detail {
+
+/// Returns false if `timeout` passes before all ranks of `comm` have come. MPI's calls that make and end things know no
+/// timeout and advance nothing of coll's, so this goes before them.
+[[gnu::cold]] inline bool await_all_ranks(MPI_Comm comm, double timeout, const call_site& site) {
+  mpi::request_set arrival;
+  check_mpi(MPI_Ibarrier(comm, arrival.add_collective()), site);
+  return engine::instance().wait_until([&] { return arrival.test(site); }, timeout);
+}
+
+/// Each step synchronizes the ranks, so after each one the retirement of dropped communicators can go a step further.
+class context_setup {
+ public:
+  /// Collective over `parent`. `choose` fills in this rank's settings; if it throws on any rank, all throw.
+  [[gnu::cold]] context_setup(MPI_Comm parent, callback<settings&> choose, const call_site& site) : site_(site) {
+    settings wanted;
+    std::exception_ptr bad_setting;
+    try {
+      choose(wanted);
+    } catch (const argument_error&) {
+      bad_setting = std::current_exception();
+    }
+    duplicate(parent, bad_setting ? no_timeout : wanted.timeout);
+    agree(*made, site, [&](signature&) {
+      if (bad_setting) std::rethrow_exception(bad_setting);
+    });
+    sweep();
+    const settings chosen = most_careful(wanted);
+    sweep();
+    made->places.discover(made->internal, chosen.ranks_per_node, site);
+    made->ranks.on_one_machine = made->places.on_one_machine;
+    sweep();
+    made->why_not_shared = form_team(chosen);
+    made->chosen = chosen;
+    made->short_bytes = short_bytes();
+  }
+
+  std::shared_ptr<context> made;
+
+ private:
+  void sweep() { driver_.communicators.sweep(); }
+
+  void duplicate(MPI_Comm parent, double timeout) {
+    auto both = std::make_unique<mpi_communicators>(parent, driver_.world_errors);
+    // Threads that each want a communicator of their own all start from MPI_COMM_SELF, which takes one at a time.
+    const bool is_alone = both->size == 1;
+    if (is_alone) driver_.wait_until([&] { return !driver_.duplicates_self.exchange(true); });
+    else if (!await_all_ranks(parent, timeout, site_)) fail_timed_out(site_, timeout, "the other ranks");
+    int code = MPI_SUCCESS;
+    for (MPI_Comm* copy : {&both->native, &both->internal}) {
+      sweep();
+      if (code == MPI_SUCCESS) code = MPI_Comm_dup(parent, copy);
+      if (code == MPI_SUCCESS) code = MPI_Comm_set_errhandler(*copy, MPI_ERRORS_RETURN);
+    }
+    if (is_alone) driver_.duplicates_self = false;
+    if (code != MPI_SUCCESS && both->native != MPI_COMM_NULL) MPI_Comm_free(&both->native);
+    check_mpi(code, site_);
+    made = std::make_shared<context>(driver_, *both.release());
+    sweep();
+  }
+
+  [[nodiscard]] settings most_careful(const settings& wanted) const {
+    std::array least{wanted.full_checks ? 0.0 : 1.0, wanted.mpi_only ? 0.0 : 1.0, wanted.timeout,
+                     static_cast<double>(wanted.ranks_per_node)};
+    check_mpi(MPI_Allreduce(MPI_IN_PLACE, least.data(), int{least.size()}, MPI_DOUBLE, MPI_MIN, made->internal), site_);
+    return {least[0] < 1, least[1] < 1, least[2], static_cast<int>(least[3])};
+  }
+
+  /// Returns why there is none, if there is none.
+  [[nodiscard]] std::string form_team(const settings& chosen) const {
+    const topology& places = made->places;
+    if (chosen.mpi_only) return text({"the transport is set to mpi"});
+    if (places.nodes > 1)
+      return text(
+          {"the ranks are on ", places.nodes, " nodes", places.on_one_machine ? ", as ranks_per_node asks" : ""});
+    if (made->ranks.size > shm::team_layout::most_ranks)
+      return text({"there are more than ", shm::team_layout::most_ranks, " ranks"});
+    const shm::team_layout layout{made->ranks.size, made->ranks.bounds};
+    shared_segment segment{places.members, layout.block_bytes, layout.block_bytes};
+    open_segments(*made, {&segment, 1}, site_);
+    if (const auto [rank, error] = segment.refusal; error != 0)
+      return text({"rank ", rank, " could not get it: ", os::segment::explain(error)});
+    made->form_team(std::move(segment.memory), layout);
+    return {};
+  }
+
+  [[nodiscard]] std::size_t short_bytes() const {
+    const settings& chosen = made->chosen;
+    if (chosen.full_checks) return 0;
+    if (made->team() != nullptr) return made->team()->layout().short_bytes;
+    const limits& bounds = made->ranks.bounds;
+    return chosen.mpi_only && !chosen.has_timeout() ? smaller(bounds.chunk_bytes, bounds.mpi_count) : 0;
+  }
+
+  engine& driver_ = engine::instance();
+  const call_site& site_;
+};
+
+}  // namespace coll::detail

@@ -1,0 +1,168 @@
+// The lasting connection to one peer of a plan, and the two messages that cross it in one run.
+//
+// Every run sends a message each way, if only a label. So each end sees what the other takes the run for.
+#pragma once
+
+#include <memory>
+
+#include "coll/backend/mpi/pieced_message.hpp"
+#include "coll/backend/shm/pair.hpp"
+#include "coll/exchange/plan_types.hpp"
+#include "coll/memory/byte_copy.hpp"
+
+namespace coll::detail {
+
+/// What the two ends of a run must agree on.
+struct run_label {
+  std::uint64_t layout = 0;  ///< A hash of the number of components in each field.
+  std::uint64_t depth = 1;   ///< The values for each cell, in all fields together.
+  std::uint32_t fields = 0;  ///< 0 for a plan that has none.
+  run_kind kind = run_kind::exchange;
+  op_kind reduction = op_kind::custom;
+  std::uint16_t unused = 0;
+
+  [[nodiscard]] bool goes_back() const { return kind == run_kind::adjoint || kind == run_kind::accumulate; }
+
+  [[nodiscard, gnu::cold]] std::string words() const {
+    constexpr std::array names{"exchange", "the adjoint", "accumulate", "combine by "};
+    std::string result = names[static_cast<std::size_t>(kind)];
+    if (kind == run_kind::combine) result += op_names[static_cast<std::size_t>(reduction)].text;
+    if (fields != 0) append(result, {" on ", fields, fields == 1 ? " field" : " fields"});
+    if (fields != 0 && depth != fields) append(result, {" with ", depth, " components"});
+    return result;
+  }
+
+  friend bool operator==(const run_label&, const run_label&) = default;
+};
+
+using shared_slots = shm::pair<run_label>;
+
+struct peer {
+  int rank = 0;
+  bool is_self = false;
+  bool is_near = false;                ///< Whether it is another rank of this node, and shared memory is allowed.
+  std::array<std::size_t, 2> bytes{};  ///< Sent and received in a forward run of depth 1.
+  std::size_t piece_bytes = 0;         ///< Of what does not go through slots. The same at both ends.
+  mpi::endpoint to{};                  ///< With the tag that the peer has chosen.
+  mpi::endpoint from{};
+  std::unique_ptr<shared_slots> slots;  ///< Null at both ends, or at neither.
+  /// Runs use the slots in their order. This is the one whose turn it is.
+  std::atomic<std::uint64_t> slot_user{1};
+};
+
+/// The two messages of a run. Each goes through the slots if it fits, and else through MPI, behind its label.
+class peer_transfer {
+ public:
+  explicit peer_transfer(peer& other) : peer_(&other) {}
+
+  /// Posts the receive, and finds a place for what is to be sent.
+  void open(std::uint64_t run, const run_label& label, const call_site& site) {
+    const shared_slots* const slots = peer_->slots.get();
+    run_ = run;
+    sent_ = peer_->bytes[label.goes_back() ? 1 : 0] * label.depth;
+    received_ = peer_->bytes[label.goes_back() ? 0 : 1] * label.depth;
+    sends_by_mpi_ = !peer_->is_self && (slots == nullptr || sent_ > slots->capacity());
+    is_posted_ = slots == nullptr;
+    holds_slots_ = slots != nullptr;
+    has_label_ = peer_->is_self;
+    if (slots != nullptr && !sends_by_mpi_ && has_turn()) outbox_ = slots->outbox(run, sent_);
+    else outbox_ = outgoing_.allocate(sizeof label + sent_) + sizeof label;
+    if (peer_->is_self) {
+      inbox_ = outbox_;
+    } else if (slots != nullptr && received_ <= slots->capacity()) {
+      inbox_ = slots->inbox(run, received_);
+    } else {
+      incoming_.receive(sizeof label + received_, peer_->piece_bytes, peer_->from, site);
+      inbox_ = incoming_.data + sizeof label;
+    }
+  }
+
+  [[nodiscard]] std::byte* outbox() const { return outbox_; }
+  [[nodiscard]] const std::byte* inbox() const { return inbox_; }
+
+  /// Once the outbox is full. Behind an earlier run, what goes through the slots stays queued until `advance` posts it.
+  void send(const run_label& label, const call_site& site) {
+    if (!post(label)) peer_->slots->note_queued(run_);
+    if (!sends_by_mpi_) return;
+    std::memcpy(outgoing_.data, &label, sizeof label);
+    outgoing_.send(sizeof label + sent_, peer_->piece_bytes, peer_->to, site);
+  }
+
+  /// Returns whether both messages are through. It calls `compare` on the peer's label before it trusts any length.
+  template <class Compare>
+  bool advance(const run_label& label, const call_site& site, Compare compare) {
+    if (!post(label)) return false;
+    if (!has_label_) {
+      run_label theirs;
+      if (!read_label(theirs, site)) return false;
+      has_label_ = true;
+      compare(theirs);
+    }
+    return incoming_.requests.test(site) && outgoing_.requests.test(site);
+  }
+
+  /// Lets the next run go on with this peer, while this one still waits for others.
+  void vacate_slots() {
+    if (!holds_slots_ || !has_label_) return;
+    if (received_ <= peer_->slots->capacity()) {
+      copy_bytes(incoming_.allocate(received_), inbox_, received_);
+      inbox_ = incoming_.data;
+    }
+    release_slots();
+  }
+
+  /// Once the inbox has been read.
+  void release_slots() {
+    if (std::exchange(holds_slots_, false)) peer_->slot_user.store(run_ + 1, std::memory_order_release);
+  }
+
+  [[nodiscard]] bool is_posted() const { return is_posted_; }
+  [[nodiscard]] bool has_label() const { return has_label_; }
+  /// Whether there are slots, and the peer has not posted this run in them.
+  [[nodiscard]] bool lacks_post() const {
+    return peer_->slots && !has_label_ && peer_->slots->arrived(run_) == nullptr;
+  }
+  /// As far as is known, without asking MPI.
+  [[nodiscard]] bool is_awaited() const {
+    return incoming_.requests.is_running() || outgoing_.requests.is_running() || lacks_post();
+  }
+
+  void abandon() noexcept {
+    incoming_.requests.abandon();
+    outgoing_.requests.abandon();
+  }
+
+ private:
+  [[nodiscard]] bool has_turn() const { return peer_->slot_user.load(std::memory_order_acquire) == run_; }
+
+  bool post(const run_label& label) {
+    if (is_posted_ || !has_turn()) return is_posted_;
+    std::byte* const slot = peer_->slots->outbox(run_, sent_);
+    if (!sends_by_mpi_ && slot != outbox_) copy_bytes(slot, outbox_, sent_);
+    peer_->slots->post(run_, label);
+    return is_posted_ = true;
+  }
+
+  bool read_label(run_label& theirs, const call_site& site) {
+    const void* const found = peer_->slots                       ? static_cast<const void*>(peer_->slots->arrived(run_))
+                              : incoming_.requests.test(site, 1) ? incoming_.data
+                                                                 : nullptr;
+    if (found != nullptr) std::memcpy(static_cast<void*>(&theirs), found, sizeof theirs);
+    return found != nullptr;
+  }
+
+  peer* peer_;
+  std::uint64_t run_ = 0;
+  std::size_t sent_ = 0;
+  std::size_t received_ = 0;
+  bool sends_by_mpi_ = false;
+  bool is_posted_ = false;
+  bool has_label_ = false;
+  bool holds_slots_ = false;
+  std::byte* outbox_ = nullptr;
+  const std::byte* inbox_ = nullptr;
+  mpi::pieced_message outgoing_;
+  mpi::pieced_message incoming_;
+};
+
+}  // namespace coll::detail

@@ -1,0 +1,74 @@
+// What the templates of plans hand to the core.
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "coll/comm/communicator.hpp"
+#include "coll/exchange/numbers.hpp"
+
+namespace coll {
+
+struct graph_options;
+
+namespace detail {
+
+enum class run_kind : std::uint8_t { exchange, adjoint, accumulate, combine };
+
+/// What a run does with the values that arrive.
+struct field_action {
+  run_kind kind = run_kind::exchange;
+  reducer op{};                      ///< For accumulate, its identity is what ghosts become.
+  std::shared_ptr<void> callable{};  ///< Keeps `op`'s callable, for a run that outlives the call.
+};
+
+/// A halo or a mesh. A call begins with `open`, then adds its fields, and ends with `run` or `start`.
+class field_plan_interface {
+ public:
+  virtual void open() = 0;
+  virtual void add(const region& cells) = 0;
+  virtual void run(field_action action) = 0;
+  virtual call_pointer start(field_action action) = 0;
+
+ protected:
+  ~field_plan_interface() = default;
+};
+
+struct halo_widths {
+  number_span interior;
+  number_span lower;
+  number_span upper;
+  bool corners = false;
+};
+
+class grid_layout;
+
+std::shared_ptr<field_plan_interface> make_halo_plan(const grid_layout& ranks, const halo_widths& given,
+                                                     const element_type& element, const call_site& site);
+std::shared_ptr<field_plan_interface> make_graph_plan(const communicator& comm, const graph_options& given,
+                                                      const element_type& element, const call_site& site);
+
+/// The plan of a neighbor exchange. `back` runs its adjoint.
+class neighbor_plan_interface {
+ public:
+  [[nodiscard]] virtual const extent_list& output_extents(bool back, std::size_t index) const = 0;
+  virtual void run(bool back, std::span<const region> inputs, std::span<const region> outputs) = 0;
+  /// The regions of the outputs lie in `storage`.
+  virtual call_pointer start(bool back, std::span<const region> inputs, std::span<const region> outputs,
+                             std::unique_ptr<request_storage> storage) = 0;
+
+ protected:
+  ~neighbor_plan_interface() = default;
+};
+
+struct neighbor_list {
+  std::span<const any_integer> peers;
+  std::span<const extent_list> shapes;
+};
+
+std::shared_ptr<neighbor_plan_interface> make_neighbor_plan(const communicator& comm, const element_type& element,
+                                                            neighbor_list sent, neighbor_list received,
+                                                            const call_site& site);
+
+}  // namespace detail
+}  // namespace coll

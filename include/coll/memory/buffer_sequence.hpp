@@ -1,0 +1,132 @@
+// Several buffers as one stream.
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "coll/data/overlap.hpp"
+#include "coll/memory/copy.hpp"
+
+namespace coll::detail {
+
+/// A plain array costs it a few words, so that hundreds of small ones add little to a call.
+class buffer_sequence final : public buffer_chain {
+ public:
+  void reserve(std::size_t count) {
+    pieces_.reserve(count);
+    lengths_.reserve(count);
+  }
+
+  template <class T, class Shape, class Space>
+  void add(const view<T, Shape, Space>& buffer) {
+    lengths_.push_back(buffer.size());
+    if constexpr (std::same_as<Space, host_memory> && Shape::ndim == 1) {
+      if (buffer.strides()[0] == 1)
+        return add_piece(reinterpret_cast<std::byte*>(buffer.data()), buffer.size() * sizeof(T), plain);
+    }
+    const region& described = described_.emplace_back(describe_view(buffer));
+    add_piece(described.data, described.bytes, described_.size() - 1);
+  }
+
+  /// The number of elements in each buffer.
+  [[nodiscard]] const std::vector<std::size_t>& lengths() const { return lengths_; }
+
+  [[nodiscard]] region buffer(std::size_t index, const element_type& element) const {
+    const piece& found = pieces_[index];
+    return found.description != plain ? described_[found.description]
+                                      : describe_dense(found.data, element, {1, {lengths_[index]}});
+  }
+
+  /// Valid while this object stays where it is.
+  [[nodiscard]] region joined(const element_type& element) const {
+    auto* const self = const_cast<buffer_sequence*>(this);
+    region result = describe_dense(reinterpret_cast<std::byte*>(self), element, {1, {bytes_ / element.size}});
+    result.chain = this;
+    return result;
+  }
+
+  /// Only buffers whose spans of addresses meet are compared, so a long list costs little.
+  void require_writable_and_apart(const element_type& element, const call_site& site) const {
+    std::vector<address_span> spans;
+    spans.reserve(pieces_.size());
+    for (std::size_t i = 0; i != pieces_.size(); ++i) {
+      const piece& next = pieces_[i];
+      if (next.bytes == 0) continue;
+      address_span& span = spans.emplace_back();
+      span.begin = reinterpret_cast<std::uintptr_t>(next.data);
+      span.end = span.begin + next.bytes;
+      span.index = i;
+      if (next.description == plain && next.data != nullptr) continue;
+      const region described = buffer(i, element);
+      require_writable(described, site);
+      const address_runs runs{described};
+      span = {runs.begin(), runs.limit(), i};
+    }
+    const auto is_lower = [](const address_span& a, const address_span& b) { return a.begin < b.begin; };
+    if (!std::is_sorted(spans.begin(), spans.end(), is_lower)) std::sort(spans.begin(), spans.end(), is_lower);
+    for (auto a = spans.begin(); a != spans.end(); ++a)
+      for (auto b = a + 1; b != spans.end() && b->begin < a->end; ++b)
+        if (overlap(buffer(a->index, element), buffer(b->index, element)))
+          site.fail({"buffers ", smaller(a->index, b->index), " and ", larger(a->index, b->index), " overlap"});
+  }
+
+  void read(std::size_t offset, std::size_t length, std::byte* to) const override {
+    for_each_piece(offset, length, [&](const piece& next, std::size_t start, std::size_t count) {
+      if (next.description == plain) copy_bytes(to, next.data + start, count);
+      else detail::read(described_[next.description], start, count, to);
+      to += count;
+    });
+  }
+
+  void write(std::size_t offset, std::size_t length, const std::byte* from) const override {
+    for_each_piece(offset, length, [&](const piece& next, std::size_t start, std::size_t count) {
+      if (next.description == plain) copy_bytes(next.data + start, from, count);
+      else detail::write(described_[next.description], start, count, from);
+      from += count;
+    });
+  }
+
+ private:
+  static constexpr std::size_t plain = dyn;
+
+  struct piece {
+    std::byte* data;
+    std::size_t bytes;
+    std::size_t end;          ///< In the stream.
+    std::size_t description;  ///< An index into `described_`, or `plain`.
+  };
+
+  struct address_span {
+    std::uintptr_t begin;
+    std::uintptr_t end;
+    std::size_t index;
+  };
+
+  void add_piece(std::byte* data, std::size_t bytes, std::size_t description) {
+    // Field by field: copying a temporary that was just written stalls the processor.
+    piece& added = pieces_.emplace_back();
+    added.data = data;
+    added.bytes = bytes;
+    added.end = bytes_ += bytes;
+    added.description = description;
+  }
+
+  template <class Visit>
+  void for_each_piece(std::size_t offset, std::size_t length, Visit visit) const {
+    auto next =
+        std::partition_point(pieces_.begin(), pieces_.end(), [offset](const piece& p) { return p.end <= offset; });
+    for (; length != 0; ++next) {
+      const std::size_t count = smaller(next->end - offset, length);
+      if (count != 0) visit(*next, next->bytes - (next->end - offset), count);
+      offset += count;
+      length -= count;
+    }
+  }
+
+  std::vector<piece> pieces_;
+  std::vector<std::size_t> lengths_;
+  std::vector<region> described_;
+  std::size_t bytes_ = 0;
+};
+
+}  // namespace coll::detail

@@ -1,0 +1,88 @@
+// A region divided among the ranks.
+#pragma once
+
+#include <cstddef>
+
+#include "coll/data/region.hpp"
+#include "coll/memory/small_list.hpp"
+
+namespace coll::detail {
+
+/// Where each rank's share begins, and after the last one, where it ends.
+using offset_list = word_list;
+
+/// Borrows the region and the offsets.
+class partition {
+ public:
+  partition() = default;
+  /// Not divided: the region is every rank's part.
+  partition(const region& whole) : partition(whole, nullptr, whole.bytes) {}
+
+  /// One region for each rank, wherever they lie. They have no `whole` and no `start`.
+  static partition listed(std::span<const region> parts) {
+    partition result{parts[0], nullptr, 0};
+    result.listed_ = parts.size();
+    return result;
+  }
+
+  /// Equal stretches of the stream.
+  static partition even(const region& whole, std::size_t part_bytes) { return {whole, nullptr, part_bytes}; }
+
+  /// Stretches of the stream, with offsets in elements.
+  static partition ragged(const region& whole, const offset_list& offsets) {
+    return {whole, &offsets, whole.element->size};
+  }
+
+  /// Slabs, with offsets in indices of `axis`.
+  static partition along(const region& whole, std::size_t axis, const offset_list& offsets) {
+    const extent_list& extents = whole.extents;
+    const std::size_t outer = extents.product(0, axis);
+    partition result{whole, &offsets, outer * extents.product(axis + 1, extents.ndim) * whole.element->size};
+    if (outer != 1) result.slab_axis_ = axis;
+    return result;
+  }
+
+  [[nodiscard]] const region& whole() const { return *whole_; }
+
+  /// Whether all ranks know that all parts have one size.
+  [[nodiscard]] bool is_even() const { return offsets_ == nullptr && !is_listed(); }
+  [[nodiscard]] bool is_listed() const { return listed_ != 0; }
+
+  /// Whether the parts lie one after another at the whole's address.
+  [[nodiscard]] bool direct() const { return slab_axis_ == max_axes && !is_listed() && whole_->direct(); }
+
+  /// The bytes of all parts before this rank's.
+  [[nodiscard]] std::size_t start(std::size_t rank) const { return index(rank) * unit_; }
+  [[nodiscard]] std::size_t bytes(std::size_t rank) const {
+    return is_listed() ? whole_[rank].bytes : start(rank + 1) - start(rank);
+  }
+
+  [[nodiscard]] std::size_t longest() const {
+    std::size_t most = bytes(0);
+    const std::size_t parts = offsets_ != nullptr ? offsets_->size() - 1 : listed_;
+    for (std::size_t rank = 1; rank < parts; ++rank) most = larger(most, bytes(rank));
+    return most;
+  }
+
+  [[nodiscard]] region operator[](std::size_t rank) const {
+    if (is_listed()) return whole_[rank];
+    if (slab_axis_ == max_axes) return whole_->window(start(rank), bytes(rank));
+    region slab = *whole_;
+    slab.narrow(slab_axis_, index(rank), index(rank + 1) - index(rank));
+    return slab;
+  }
+
+ private:
+  partition(const region& whole, const offset_list* offsets, std::size_t unit)
+      : whole_(&whole), offsets_(offsets), unit_(unit) {}
+
+  [[nodiscard]] std::size_t index(std::size_t rank) const { return offsets_ == nullptr ? rank : (*offsets_)[rank]; }
+
+  const region* whole_ = nullptr;
+  const offset_list* offsets_ = nullptr;
+  std::size_t unit_ = 0;
+  std::size_t listed_ = 0;
+  std::size_t slab_axis_ = max_axes;
+};
+
+}  // namespace coll::detail

@@ -1,0 +1,84 @@
+// A vector whose first few items need no allocation, which would be a large part of a short call.
+#pragma once
+
+#include <cstring>
+#include <type_traits>
+#include <utility>
+
+#include "coll/data/integer.hpp"
+
+namespace coll::detail {
+
+template <class T, std::size_t Few>
+  requires std::is_trivially_copyable_v<T>
+class small_list {
+ public:
+  small_list() {}  // NOLINT(modernize-use-equals-default): value initialization must not clear the items
+  /// Zeros.
+  explicit small_list(std::size_t size) { reset(size); }
+  small_list(const small_list& other) : small_list(other.size_) { copy_items(data_, other.data_); }
+  small_list(small_list&& other) noexcept { *this = std::move(other); }
+  small_list& operator=(const small_list& other) { return *this = small_list{other}; }
+  small_list& operator=(small_list&& other) noexcept {
+    if (this == &other) return *this;
+    adopt(std::exchange(other.data_, other.few_), std::exchange(other.capacity_, Few));
+    size_ = std::exchange(other.size_, 0);
+    if (data_ == other.few_) copy_items(data_ = few_, other.few_);
+    return *this;
+  }
+  ~small_list() { adopt(few_, Few); }
+
+  /// As the constructor.
+  void reset(std::size_t size) {
+    clear();
+    if (size > capacity_) grow(size);
+    size_ = size;
+    std::memset(static_cast<void*>(data_), 0, bytes());
+  }
+
+  T& push_back(const T& item) {
+    if (size_ == capacity_) grow(2 * size_);
+    return data_[size_++] = item;
+  }
+
+  void clear() { size_ = 0; }
+
+  [[nodiscard]] bool empty() const { return size_ == 0; }
+  [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] std::size_t bytes() const { return size_ * sizeof(T); }
+  [[nodiscard]] T* data() { return data_; }
+  [[nodiscard]] T* begin() { return data_; }
+  [[nodiscard]] const T* begin() const { return data_; }
+  [[nodiscard]] T* end() { return data_ + size_; }
+  [[nodiscard]] const T* end() const { return data_ + size_; }
+  [[nodiscard]] const T& back() const { return data_[size_ - 1]; }
+  T& operator[](std::size_t index) { return data_[index]; }
+  const T& operator[](std::size_t index) const { return data_[index]; }
+
+ private:
+  void copy_items(T* to, const T* from) const { std::memcpy(static_cast<void*>(to), from, bytes()); }
+
+  void adopt(T* items, std::size_t capacity) {
+    if (data_ != few_) ::operator delete(data_);
+    data_ = items;
+    capacity_ = capacity;
+  }
+
+  [[gnu::noinline]] void grow(std::size_t capacity) {
+    T* const items = static_cast<T*>(::operator new(capacity * sizeof(T)));
+    copy_items(items, data_);
+    adopt(items, capacity);
+  }
+
+  T* data_ = few_;
+  std::size_t size_ = 0;
+  std::size_t capacity_ = Few;
+  union {
+    T few_[Few];
+  };
+};
+
+/// A word or a few for each rank.
+using word_list = small_list<std::size_t, 26>;
+
+}  // namespace coll::detail

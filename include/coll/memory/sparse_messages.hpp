@@ -1,0 +1,26 @@
+// Buffers for a few ranks, and a place for whatever arrives.
+#pragma once
+
+#include <vector>
+
+#include "coll/data/region.hpp"
+
+namespace coll::detail {
+
+struct sparse_messages {
+  struct addressed {
+    any_integer peer;
+    region data;
+  };
+
+  /// Where a new message of `count` elements goes.
+  virtual region make_target(int source, std::size_t count) = 0;
+
+  const element_type* element = &element_type_of<std::byte>;
+  std::vector<addressed> outgoing;
+
+ protected:
+  ~sparse_messages() = default;
+};
+
+}  // namespace coll::detail

@@ -1,0 +1,63 @@
+// What coll asks the system about processes, threads and memory.
+#pragma once
+
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>  // NOLINT(modernize-deprecated-headers): kill is POSIX's
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <time.h>  // NOLINT(modernize-deprecated-headers): nanosleep is POSIX's
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstddef>
+#include <cstdint>
+
+namespace coll::detail::os {
+
+/// A process number means something only within its namespace, so the two go together. Zeros stand for no process.
+struct alignas(8) process_id {
+  static process_id current() {
+    struct stat space{};
+    if (stat("/proc/self/ns/pid", &space) != 0) return {};
+    return {getpid(), static_cast<std::uint32_t>(space.st_ino)};
+  }
+
+  /// False wherever `observer` cannot tell.
+  [[nodiscard]] bool has_died(process_id observer) const {
+    return number != 0 && name_space == observer.name_space && kill(number, 0) != 0 && errno == ESRCH;
+  }
+
+  std::int32_t number = 0;
+  std::uint32_t name_space = 0;
+};
+
+/// Never 0, and the same in all modules of a program.
+inline std::uintptr_t thread_id() { return (std::uintptr_t)pthread_self(); }  // NOLINT: a number or a pointer
+
+inline void in_forked_child(void (*action)()) { pthread_atfork(nullptr, nullptr, action); }
+
+inline void yield() { sched_yield(); }
+
+inline void sleep_for(double seconds) {
+  const auto whole = static_cast<time_t>(seconds);
+  const timespec length{whole, static_cast<long>((seconds - static_cast<double>(whole)) * 1e9)};
+  nanosleep(&length, nullptr);
+}
+
+inline std::size_t page_bytes() { return static_cast<std::size_t>(sysconf(_SC_PAGESIZE)); }
+inline std::size_t physical_pages() { return static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)); }
+
+/// The kernel reports what would crash the process. Where it refuses to be asked, the address passes.
+inline bool host_can_read([[maybe_unused]] std::byte* address) {
+#ifdef __linux__
+  std::byte copy{};
+  const iovec to{&copy, 1};
+  const iovec from{address, 1};
+  return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == 1 || errno != EFAULT;
+#else
+  return true;
+#endif
+}
+
+}  // namespace coll::detail::os

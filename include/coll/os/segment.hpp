@@ -1,0 +1,116 @@
+// Memory that the processes of a node map together.
+//
+// It is a file without a name, which peers open through its maker's descriptor, so no crash can leave it behind.
+#pragma once
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+#include <array>
+#include <cstdio>
+#include <cstring>
+#include <utility>
+
+#include "coll/os/process.hpp"
+
+namespace coll::detail::os {
+
+/// What a peer needs to open a segment. It is valid until the maker calls `seal`.
+struct segment_handle {
+  std::int64_t process = -1;
+  std::int64_t descriptor = -1;
+  std::uint64_t device = 0;
+  std::uint64_t inode = 0;
+  std::size_t bytes = 0;
+};
+
+/// The functions that can fail return an `errno`, or 0.
+class segment {
+ public:
+  segment() = default;
+  segment(segment&& other) noexcept { *this = std::move(other); }
+  segment& operator=(segment&& other) noexcept {
+    std::swap(data_, other.data_);
+    std::swap(handle_, other.handle_);
+    return *this;
+  }
+  ~segment() {
+    seal();
+    if (data_ != nullptr) munmap(data_, handle_.bytes);
+  }
+
+  [[nodiscard]] int create([[maybe_unused]] std::size_t bytes) {
+#ifdef __linux__
+    if (!may_write_up_to(bytes)) return EFBIG;
+    handle_.descriptor = memfd_create("coll", MFD_CLOEXEC);
+    struct stat status{};
+    if (file() < 0 || fchmod(file(), S_IRUSR | S_IWUSR) != 0 || ftruncate(file(), static_cast<off_t>(bytes)) != 0 ||
+        fstat(file(), &status) != 0)
+      return errno;
+    handle_ = {getpid(), file(), status.st_dev, status.st_ino, bytes};
+    return map();
+#else
+    return ENOSYS;
+#endif
+  }
+
+  [[nodiscard]] int open(const segment_handle& handle) {
+    std::array<char, 64> path{};
+    (void)std::snprintf(path.data(), path.size(), "/proc/%jd/fd/%jd", std::intmax_t{handle.process},
+                        std::intmax_t{handle.descriptor});
+    // In another process namespace the same numbers name some other file, which must not even be opened.
+    struct stat status{};
+    if (stat(path.data(), &status) != 0) return errno == ENOENT ? ESRCH : errno;
+    if (!std::cmp_equal(status.st_dev, handle.device) || status.st_ino != handle.inode) return ESRCH;
+    handle_ = handle;
+    handle_.descriptor = ::open(path.data(), O_RDWR | O_CLOEXEC);
+    return file() < 0 ? errno : map();
+  }
+
+  /// Allocates pages now, near the calling process, so that a shortage is an answer here and not a signal later.
+  [[nodiscard]] int reserve([[maybe_unused]] std::size_t offset, [[maybe_unused]] std::size_t bytes) const {
+#ifdef __linux__
+    if (!may_write_up_to(offset + bytes)) return EFBIG;
+    return posix_fallocate(file(), static_cast<off_t>(offset), static_cast<off_t>(bytes));
+#else
+    return ENOSYS;
+#endif
+  }
+
+  /// Closes the descriptor. The mapping stays.
+  void seal() {
+    if (file() >= 0) close(file());
+    handle_.descriptor = -1;
+  }
+
+  [[nodiscard]] std::byte* data() const { return data_; }
+  [[nodiscard]] const segment_handle& handle() const { return handle_; }
+
+  static const char* explain(int error) {
+    if (error == ENOSYS) return "it needs Linux";
+    if (error == ESRCH) return "it cannot see the process that made it, as from another process namespace";
+    return std::strerror(error);  // NOLINT(concurrency-mt-unsafe): it is safe for the system's own numbers
+  }
+
+ private:
+  /// Past its limit on the size of files, a process gets a signal instead of an error.
+  static bool may_write_up_to(std::size_t bytes) {
+    rlimit limit{};
+    return getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes <= limit.rlim_cur;
+  }
+
+  [[nodiscard]] int file() const { return static_cast<int>(handle_.descriptor); }
+
+  int map() {
+    void* const address = mmap(nullptr, handle_.bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file(), 0);
+    if (address == MAP_FAILED) return errno;
+    data_ = static_cast<std::byte*>(address);
+    return 0;
+  }
+
+  std::byte* data_ = nullptr;
+  segment_handle handle_;
+};
+
+}  // namespace coll::detail::os
