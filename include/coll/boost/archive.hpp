@@ -3,11 +3,9 @@
 
 #include <climits>
 #include <span>
-#include <typeinfo>
 
 #include "coll/comm/communicator.hpp"
 // After coll's own include of MPI, which leaves out the C++ bindings.
-#include <boost/core/demangle.hpp>
 #include <boost/mpi/packed_iarchive.hpp>
 #include <boost/mpi/packed_oarchive.hpp>
 
@@ -18,9 +16,8 @@ using archive_bytes = boost::mpi::packed_oarchive::buffer_type;
 /// A serialized type, as ranks compare it.
 template <class T>
 const element_type& serialized_type() {
-  static const std::string name = boost::core::demangle(typeid(T).name());
-  static const std::uint64_t id = hash_text(typeid(T).name());
-  static const element_type type{1, name, id, id, &mpi_datatype<char>};
+  constexpr std::uint64_t id = mix(element_id<T>, hash_text("serialized"));
+  static constexpr element_type type{1, element_name<T>(), id, id, &mpi_datatype<char>};
   return type;
 }
 

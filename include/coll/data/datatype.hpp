@@ -6,14 +6,11 @@
 #include <utility>
 
 #include "coll/data/element.hpp"
-#include "coll/data/hash.hpp"
 #include "coll/data/mpi.hpp"
+#include "coll/data/type_identity.hpp"
 
 namespace coll {
 namespace detail {
-
-template <class T, class... Candidates>
-concept one_of = (std::same_as<T, Candidates> || ...);
 
 template <class T>
 MPI_Datatype number_datatype() {
@@ -81,13 +78,6 @@ template <element T>
 
 namespace detail {
 
-template <class T>
-constexpr auto spelled_name() {
-  const std::string_view function = __PRETTY_FUNCTION__;
-  const std::size_t start = function.find("T = ") + 4;
-  return function.substr(start, function.size() - 1 - start);
-}
-
 /// Types that hold the same values in the same bits, such as `long` and `long long`, have one name.
 template <class T>
 constexpr std::string_view element_name() {
@@ -104,8 +94,10 @@ constexpr std::string_view element_name() {
   else return spelled_name<T>();
 }
 
-template <class T>
-inline constexpr std::uint64_t element_id = mix(hash_text(element_name<T>()), sizeof(T));
+/// Half-precision and complex numbers go by their format, whichever library defines them.
+template <class T, class Bare = std::remove_cv_t<T>>
+inline constexpr std::uint64_t element_id =
+    mix(half_float<Bare> || complex_number<Bare> ? hash_text(element_name<Bare>()) : type_id<T>, sizeof(T));
 
 struct element_type {
   std::size_t size;

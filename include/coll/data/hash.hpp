@@ -11,11 +11,9 @@ constexpr std::uint64_t mix(std::uint64_t hash, std::uint64_t value) {
   return hash ^ (hash >> 29U);
 }
 
-/// Skips spaces, which compilers place differently in the names of types.
 constexpr std::uint64_t hash_text(std::string_view text) {
   std::uint64_t hash = 1;
-  for (const char letter : text)
-    if (letter != ' ') hash = mix(hash, static_cast<unsigned char>(letter));
+  for (const char letter : text) hash = mix(hash, static_cast<unsigned char>(letter));
   return hash;
 }
 
