@@ -32,7 +32,6 @@
 #include "coll/exchange/grid.hpp"
 #include "coll/exchange/halo.hpp"
 #include "coll/exchange/neighbor_exchange.hpp"
-#include "coll/os/module.hpp"
 #include "coll/p2p/probe.hpp"
 #include "coll/p2p/recv.hpp"
 #include "coll/p2p/send.hpp"

@@ -1,6 +1,7 @@
 // How plans run: their paths, their memory, pending runs, and peers that misbehave.
 #include <sys/resource.h>
 
+#include <optional>
 #include <thread>
 
 #include "support/testing.hpp"
@@ -111,6 +112,45 @@ TEST_CASE("a running plan allocates nothing") {
     const long made = allocations - before;
     CHECK(made == 0);
   }
+}
+
+TEST_CASE("when the tags of plans run out, new plans pass over those in use") {
+  const auto usual = std::exchange(coll::detail::current_limits, {.plan_tag = 17});
+  const ring all{testing::fresh({.transport = coll::transport::mpi})};
+  coll::detail::current_limits = usual;
+  const auto lasting = all.mesh(1);
+  // Ranks need not have the same plans alive.
+  std::optional own{all.mesh(1)};
+  if (all.rank % 2 == 0) own.reset();
+  for (int round = 0; round != 7; ++round) {
+    const auto passing = all.mesh(1);
+    std::vector u{all.rank, -1}, v{all.rank + 100, -1};
+    std::array<coll::request<>, 2> runs;
+    for (const int which : {all.rank % 2, 1 - all.rank % 2})
+      runs[which] = which == 0 ? lasting.start(u) : passing.start(v);
+    coll::wait_all(runs);
+    CHECK(std::pair{u[1], v[1]} == std::pair{all.previous, all.previous + 100});
+  }
+  const auto second = all.mesh(1);
+  std::optional<coll::graph_exchange<int>> third;
+  CHECK_FAILS(coll::error, "tags suffice for 3 plans", third = all.mesh(1), all.mesh(1));
+}
+
+TEST_CASE("a queued run goes on with one peer, while the run before it waits for another" * testing::several_ranks) {
+  const int rank = world().rank();
+  if (world().size() < 3) return;
+  using one = coll::shape<1>;
+  const int first = rank == 0 ? 1 : rank < 3 ? 0 : coll::no_rank, second = rank == 0 ? 2 : coll::no_rank;
+  const coll::neighbor_exchange<int, coll::sends<one, one>, coll::receives<one, one>> star{
+      world(), coll::to{first, second}, coll::from{first, second}};
+  const auto start = [&](int run) { return star.start(std::array{10 * rank + run}, std::array{10 * rank + run}); };
+  if (rank == 2) (void)coll::recv<int>(world(), coll::from{1});
+  std::array runs{start(1), start(2), start(3)};
+  for (int run = 3; run != 0; --run) {
+    const auto [a, b] = runs[run - 1].wait();
+    CHECK(std::pair{a[0], b[0]} == std::pair{rank < 3 ? 10 * first + run : 0, rank == 0 ? 20 + run : 0});
+  }
+  if (rank == 1) coll::send(world(), 0, coll::to{2});
 }
 
 TEST_CASE("links of any length arrive, in place too") {

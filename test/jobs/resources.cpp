@@ -37,6 +37,12 @@ bool use_one_of_each(int number) {
 }
 
 struct holdings {
+  /// Dropped communicators are freed while later ones are made.
+  static holdings measure() {
+    const std::array later{testing::fresh(), testing::fresh(), testing::fresh()};
+    return {};
+  }
+
   holdings() {
     std::ifstream maps{"/proc/self/maps"};
     for (std::string line; std::getline(maps, line);) mappings += line.find("memfd:coll") != std::string::npos;
@@ -80,9 +86,9 @@ TEST_CASE("thousands of communicators and plans are made and dropped without gro
   constexpr int rounds = 2200;
   int wrong = 0;
   for (int number = 0; number != 100; ++number) wrong += !use_one_of_each(number);
-  const holdings before;
+  const holdings before = holdings::measure();
   for (int number = 0; number != rounds; ++number) wrong += !use_one_of_each(number);
-  const holdings after;
+  const holdings after = holdings::measure();
   CHECK(wrong == 0);
   CHECK(after.blocks == before.blocks);
   CHECK(after.handles == before.handles);

@@ -3,6 +3,7 @@
 
 #include <coll/coll.hpp>
 #include <cstdio>
+#include <list>
 #include <string>
 
 #include "tally.hpp"
@@ -31,6 +32,12 @@ inline void print_heading() {
 inline void print(const std::string& title, int ranks, const tally& t) {
   std::printf("%-24s %6d %12ld %9ld %9ld %12ld %10ld %10ld\n", title.c_str(), ranks, long{t.collectives},
               long{t.messages}, long{t.bytes}, long{t.allocations}, long{t.heap}, long{t.peak_heap});
+}
+
+/// Freeing a communicator takes messages, which would count against later calls.
+inline const coll::communicator& kept(const coll::communicator& comm) {
+  static std::list<coll::communicator> all;
+  return all.emplace_back(comm);
 }
 
 }  // namespace scale

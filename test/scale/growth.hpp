@@ -89,7 +89,7 @@ inline costs measure_all(MPI_Comm ranks) {
   std::optional<coll::communicator> comm;
   found.emplace_back("communicator",
                      count([&] { comm.emplace(ranks, coll::communicator_options{.ranks_per_node = 1}); }));
-  measure_allreduce(*comm, found);
+  measure_allreduce(kept(*comm), found);
   for (const bool corners : {false, true}) measure_halo(*comm, corners, found);
   for (const int partners : {2, 6}) measure_mesh(*comm, partners, found);
   for (const int partners : {2, 6}) measure_sparse(*comm, partners, found);

@@ -1,4 +1,5 @@
-// Across nodes, a contiguous collective is one collective of MPI's on the same bytes, and allocates nothing.
+// Across nodes, a contiguous collective is one collective of MPI's on the same bytes, and allocates nothing. A long one
+// blocks in MPI, so a barrier goes before it.
 #pragma once
 
 #include <functional>
@@ -19,14 +20,15 @@ inline void check_overhead(int rank, int ranks, int n) {
   const auto check = [&](const std::string& name, std::size_t elements, std::span<const int> result,
                          const std::function<int(int)>& expected, const std::function<void(comm)>& call) {
     for (int i = 0; i != n * ranks; ++i) wide_in[i] = value(rank, i), wide_out[i] = -1;
-    const coll::communicator apart{MPI_COMM_WORLD, {.ranks_per_node = 2}};
+    const coll::communicator& apart = kept(coll::communicator{MPI_COMM_WORLD, {.ranks_per_node = 2}});
     const tally cost = most(count([&] { call(apart); }), MPI_COMM_WORLD);
     bool is_right = true;
     for (std::size_t i = 0; i != result.size(); ++i) is_right = is_right && result[i] == expected(int(i));
     expect(is_right, "the result of " + name);
     if (rank != 0) return;
     print(name, ranks, cost);
-    expect(cost.collectives == 1 && cost.messages == 0 && std::cmp_equal(cost.bytes, elements * sizeof(int)),
+    expect(cost.collectives == (elements > 100 ? 2 : 1) && cost.messages == 0 &&
+               std::cmp_equal(cost.bytes, elements * sizeof(int)),
            name + " sends more than MPI's call would");
     expect(cost.allocations == 0, name + " allocates");
   };

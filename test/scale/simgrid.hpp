@@ -21,3 +21,7 @@ inline int MPI_Get_elements_x(const MPI_Status* status, MPI_Datatype type, MPI_C
   *elements = count;
   return code;
 }
+
+// It sends every operand to every rank, and gets a user's operation wrong.
+#define PMPI_Iallreduce(in, out, count, type, op, comm, request) \
+  (*(request) = MPI_REQUEST_NULL, PMPI_Allreduce(in, out, count, type, op, comm))

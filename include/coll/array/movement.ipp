@@ -4,7 +4,6 @@
 #include <optional>
 
 #include "coll/array/call.hpp"
-#include "coll/data/linkage.hpp"
 
 namespace coll::detail {
 

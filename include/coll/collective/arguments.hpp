@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "coll/collective/counts.hpp"
-#include "coll/core/request_handle.hpp"
+#include "coll/core/interface.hpp"
 #include "coll/data/reducer.hpp"
 
 namespace coll::detail {

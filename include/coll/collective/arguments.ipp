@@ -15,7 +15,7 @@ void launcher_of<Call>::run(context& comm, operands& buffers, const call_options
 template <class Call>
 call_pointer launcher_of<Call>::start(const std::shared_ptr<context>& comm, operands& buffers,
                                       const call_options& options, std::unique_ptr<request_storage> storage) {
-  return collective::start(std::unique_ptr<collective>{new Call{*comm, buffers, options}}, comm, std::move(storage));
+  return collective::start<Call>(comm, options.site, std::move(storage), buffers, options);
 }
 
 }  // namespace coll::detail

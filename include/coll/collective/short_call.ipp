@@ -4,7 +4,6 @@
 
 #include "coll/collective/arguments.hpp"
 #include "coll/core/collective.hpp"
-#include "coll/data/linkage.hpp"
 
 namespace coll::detail {
 

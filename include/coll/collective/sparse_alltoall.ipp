@@ -3,7 +3,6 @@
 #include "coll/backend/mpi/sparse.hpp"
 #include "coll/collective/sparse_alltoall.hpp"
 #include "coll/core/collective.hpp"
-#include "coll/data/linkage.hpp"
 
 namespace coll::detail {
 
@@ -45,8 +44,7 @@ COLL_DETAIL_INLINE void run_sparse(context& comm, sparse_messages& messages, con
 
 COLL_DETAIL_INLINE call_pointer start_sparse(const std::shared_ptr<context>& comm, sparse_messages& messages,
                                              std::unique_ptr<request_storage> storage, const call_site& site) {
-  return collective::start(std::unique_ptr<collective>{new sparse_call{*comm, messages, site}}, comm,
-                           std::move(storage));
+  return collective::start<sparse_call>(comm, site, std::move(storage), messages, site);
 }
 
 }  // namespace coll::detail

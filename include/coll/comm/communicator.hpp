@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "coll/comm/options.hpp"
-#include "coll/core/agreement.hpp"
+#include "coll/core/interface.hpp"
 
 namespace coll {
 

@@ -2,7 +2,6 @@
 
 #include "coll/comm/communicator.hpp"
 #include "coll/core/setup.hpp"
-#include "coll/data/linkage.hpp"
 
 namespace coll {
 namespace detail {
@@ -34,7 +33,9 @@ namespace detail {
 COLL_DETAIL_INLINE int communicator::rank() const { return state_->rank(); }
 COLL_DETAIL_INLINE int communicator::size() const { return state_->size(); }
 COLL_DETAIL_INLINE int communicator::node_rank() const { return state_->places.node_rank; }
-COLL_DETAIL_INLINE MPI_Comm communicator::native() const { return state_->native; }
+COLL_DETAIL_INLINE MPI_Comm communicator::native() const {
+  return state_->driver.runs() ? state_->native : MPI_COMM_NULL;
+}
 COLL_DETAIL_INLINE bool communicator::uses_shared_memory() const { return state_->team() != nullptr; }
 
 COLL_DETAIL_INLINE communicator_options communicator::options() const {
@@ -73,7 +74,10 @@ COLL_DETAIL_INLINE communicator communicator::split_checked(detail::any_integer 
   detail::check_mpi(
       MPI_Comm_split(state_->internal, static_cast<int>(color.clamped()), static_cast<int>(key.clamped()), &part),
       site);
-  const std::unique_ptr<MPI_Comm, int (*)(MPI_Comm*)> owner{&part, MPI_Comm_free};
+  const struct owner {
+    ~owner() { MPI_Comm_free(&comm); }
+    MPI_Comm& comm;
+  } until_duplicated{part};
   return communicator{part, options(), site.where};
 }
 

@@ -4,7 +4,6 @@
 
 #include "coll/comm/environment.hpp"
 #include "coll/core/setup.hpp"
-#include "coll/data/linkage.hpp"
 
 namespace coll {
 namespace detail {
@@ -29,7 +28,7 @@ inline MPI_Comm failed_ranks = MPI_COMM_NULL;
 
 [[gnu::cold]] COLL_DETAIL_INLINE environment::session::session(int* argc, char*** argv, threads support,
                                                                const detail::call_site& site) {
-  constexpr std::array levels{MPI_THREAD_SINGLE, MPI_THREAD_FUNNELED, MPI_THREAD_SERIALIZED, MPI_THREAD_MULTIPLE};
+  constexpr int levels[]{MPI_THREAD_SINGLE, MPI_THREAD_FUNNELED, MPI_THREAD_SERIALIZED, MPI_THREAD_MULTIPLE};
   const int wanted = levels[static_cast<std::size_t>(support)];
   int provided = MPI_THREAD_SINGLE;
   if (detail::mpi_has_ended()) site.fail<error>({"MPI has ended, and cannot start again"});

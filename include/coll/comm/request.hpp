@@ -6,7 +6,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "coll/core/request_handle.hpp"
+#include "coll/core/interface.hpp"
 #include "coll/data/buffer.hpp"
 #include "coll/memory/small_list.hpp"
 
@@ -182,7 +182,7 @@ std::size_t wait_any(Requests&& requests, std::source_location where = std::sour
     ++count;
   }
   if (calls.empty()) detail::call_site{"wait_any", where}.fail({"none of the ", count, " requests is pending"});
-  const std::size_t found = detail::wait_for_any_call(calls);
+  const std::size_t found = detail::wait_for_any_call(calls.data(), calls.size());
   states[found]->complete();
   return indices[found];
 }

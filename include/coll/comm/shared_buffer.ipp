@@ -4,7 +4,6 @@
 #include "coll/comm/shared_buffer.hpp"
 #include "coll/core/call_sequence.hpp"
 #include "coll/core/shared_segment.hpp"
-#include "coll/data/linkage.hpp"
 
 namespace coll::detail {
 
@@ -49,12 +48,12 @@ COLL_DETAIL_INLINE std::shared_ptr<std::byte> make_shared_part(context& comm, co
     // After a timeout nothing may touch the caller's buffers, and a late rank could not be kept from it.
     if (comm.team() == nullptr || via.size() == 1 || comm.chosen.has_timeout()) return;
     shared_segment area{comm.places.members, stride_of_parts(via.allgather(bytes)), bytes};
-    if (area.block_bytes != 0) open_segments(comm, {&area, 1}, site);
+    if (area.block_bytes != 0) open_segments(comm, &area, 1, site);
     if (area.memory.data() == nullptr) return;
-    if (!comm.shared_buffers) comm.shared_buffers = std::make_shared<shm::shared_buffers_backend>(*comm.team());
+    if (!comm.shared_buffers) comm.shared_buffers = make_handle<shm::shared_buffers_backend>(*comm.team());
     const auto collectives = std::static_pointer_cast<shm::shared_buffers_backend>(comm.shared_buffers);
-    comm.backends.front() = collectives.get();
-    part = std::make_shared<shared_part>(collectives, std::move(area.memory), area.block_bytes, via.rank());
+    comm.backends[0] = collectives.get();
+    part = make_handle<shared_part>(collectives, std::move(area.memory), area.block_bytes, via.rank());
   });
   return {part, part ? part->data : nullptr};
 }

@@ -7,7 +7,7 @@
 #include <span>
 
 #include "coll/core/context.hpp"
-#include "coll/core/request_handle.hpp"
+#include "coll/core/interface.hpp"
 
 namespace coll::detail {
 
@@ -16,7 +16,7 @@ class call : public operation {
   call(context& comm, const call_site& site) : comm_(&comm), site_(site) {}
 
   /// Makes it a request, which keeps `comm` and `storage` alive, and takes its first step. If that throws, it is over.
-  void start(const std::shared_ptr<context>& comm, std::unique_ptr<request_storage> storage = nullptr) {
+  void start(const std::shared_ptr<context>& comm, std::unique_ptr<request_storage> storage) {
     owned_comm_ = comm;
     storage_ = std::move(storage);
     exceptions_ = std::uncaught_exceptions();
@@ -39,7 +39,7 @@ class call : public operation {
   /// Waits until it is over, and throws its error if it has one.
   void wait() {
     if (!is_over() && !wait_at_most(timeout())) time_out(timeout());
-    leave_engine();
+    if (is_listed_) leave_engine();
     rethrow_failure();
   }
 
@@ -61,7 +61,7 @@ class call : public operation {
 
   /// For the owner of a request. When it returns, MPI no longer uses any memory that is about to die.
   virtual void release() noexcept {
-    if (wind_down()) delete this;
+    if (wind_down()) destroy();
   }
 
   [[nodiscard]] bool is_over() const { return is_over_.load(std::memory_order_acquire); }
@@ -110,7 +110,10 @@ class call : public operation {
   /// For a call that polls by a quicker way than `resume`.
   template <class Poll>
   [[gnu::always_inline]] bool wait_with(Poll poll_once, double limit) {
-    return comm_->driver.wait(poll_once, limit, [this](bool is_due) { watch(std::array<call*, 1>{this}, is_due); });
+    return comm_->driver.wait(poll_once, limit, [this](bool is_due) {
+      call* const self = this;
+      watch({&self, 1}, is_due);
+    });
   }
 
   [[gnu::cold, gnu::noinline]] void time_out(double limit) {
@@ -129,7 +132,7 @@ class call : public operation {
   }
 
   /// Brings a dropped request to its end. Returns false if the object must live on, as MPI works in its memory.
-  bool wind_down() noexcept {
+  [[gnu::cold]] bool wind_down() noexcept {
     const bool is_idle = !comm_->driver.is_forked() && (is_over() || finish_dropped());
     if (!comm_->driver.is_forked()) leave_engine();
     if (is_idle && failure_ && std::uncaught_exceptions() == exceptions_) report_lost_error();
@@ -144,8 +147,7 @@ class call : public operation {
     engine& driver = comm_->driver;
     comm_ = nullptr;
     owned_comm_.reset();
-    driver.pending.add(*this, true);
-    driver.advance_pending();
+    driver.adopt(*this);
   }
 
   [[nodiscard]] double timeout() const { return comm_->chosen.timeout; }
@@ -215,7 +217,7 @@ class call : public operation {
   }
 
   /// Afterwards no other thread is at work on it.
-  void leave_engine() {
+  [[gnu::noinline]] void leave_engine() {
     if (!std::exchange(is_listed_, false)) return;
     if (!try_claim()) comm_->driver.wait_until([this] { return try_claim(); });
     comm_->driver.pending.remove(*this);
@@ -223,11 +225,11 @@ class call : public operation {
   }
 
   bool finish_dropped() noexcept {
-    if (comm_->driver.runs()) cancel();
+    if (comm_->driver.runs()) dispatch(&call::cancel, *this);
     const bool is_unwinding = std::uncaught_exceptions() > exceptions_;
     const double limit = is_unwinding && grace_period < timeout() ? grace_period : timeout();
     if (wait_at_most(limit)) return true;
-    if (!comm_->chosen.has_timeout() && borrows())
+    if (!comm_->chosen.has_timeout() && dispatch(&call::borrows, *this))
       comm_->end_job(
           site_.message({"an exception dropped this request while MPI still uses its buffer, and the other "
                          "ranks have not finished it"}));

@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "coll/core/agreement.hpp"
 #include "coll/core/collective.hpp"
+#include "coll/core/interface.hpp"
 
 namespace coll::detail {
 

@@ -17,6 +17,10 @@ class collective : public numbered_call {
  public:
   using numbered_call::numbered_call;
 
+  [[gnu::noinline]] ~collective() override {
+    if (is_request()) delete calls_;
+  }
+
   /// Blocks. `has_disagreed` is for a call that has taken its first step as a short one, and found that ranks disagree.
   [[gnu::noinline]] void run(bool has_disagreed = false) {
     const collective_guard guard{*comm_, site_};
@@ -24,13 +28,17 @@ class collective : public numbered_call {
     wait();
   }
 
-  static call_pointer start(std::unique_ptr<collective> work, const std::shared_ptr<context>& comm,
-                            std::unique_ptr<request_storage> storage) {
-    const collective_guard guard{*comm, work->site_};
-    work->own_calls_ = std::make_unique<mpi::batch>(comm->ranks);
-    work->calls_ = work->own_calls_.get();
-    work->call::start(comm, std::move(storage));
-    return call_pointer{work.release()};
+  /// Makes a `Call` from `comm` and the `arguments`, and starts it as a request.
+  template <class Call, class... Arguments>
+  static call_pointer start(const std::shared_ptr<context>& comm, const call_site& site,
+                            std::unique_ptr<request_storage> storage, Arguments&... arguments) {
+    const collective_guard guard{*comm, site};
+    auto calls = std::make_unique<mpi::batch>(comm->ranks);
+    collective* const work = make<Call>(*comm, arguments...);
+    work->calls_ = calls.release();
+    call_pointer owner{work};
+    owner->start(comm, std::move(storage));
+    return owner;
   }
 
   [[nodiscard]] bool needs_polling() const final { return has_turn_ && !is_over(); }
@@ -61,7 +69,7 @@ class collective : public numbered_call {
 
   [[gnu::cold]] void note_local_error(const error& cause) {
     if (has_local_error()) return;
-    local_error_ = cause.what();
+    local_error_ += cause.what();
     blames_peer_ = dynamic_cast<const mismatch_error*>(&cause) != nullptr;
   }
 
@@ -176,7 +184,7 @@ class collective : public numbered_call {
     task_ = task;
     task_.digest = digest_;
     task_.has_local_error = has_local_error();
-    next_backend_ = stage_uses_team() ? 0 : comm_->backends.size();
+    next_backend_ = stage_uses_team() ? 0 : std::size(comm_->backends);
     start_backend();
     // A request holds a turn from its first stage until MPI has been given all that other ranks wait for.
     const bool has_more = is_request() && (!is_last_stage() || dispatch(&backend::needs_polling, *running_));
@@ -186,10 +194,10 @@ class collective : public numbered_call {
     return progress::moved;
   }
 
-  progress start_backend() {
+  [[gnu::noinline]] progress start_backend() {
     if (stage_ == stage::transferring && !has_local_error()) running_ = dispatch(&collective::own_backend, *this);
     while (running_ == nullptr || !dispatch(&backend::start, *running_, task_)) {
-      running_ = next_backend_ != comm_->backends.size() ? comm_->backends[next_backend_++] : calls_;
+      running_ = next_backend_ != std::size(comm_->backends) ? comm_->backends[next_backend_++] : calls_;
       if (running_ == calls_) calls_->open(mpi_route(), site_);
     }
     return progress::moved;
@@ -232,7 +240,8 @@ class collective : public numbered_call {
 
   [[gnu::cold]] void check_peers() final try { numbered_call::check_peers(); } catch (const error& cause) {
     // MPI cannot cancel a collective, so a third rank's data could still reach the caller's buffer.
-    const bool is_in_mpi = running_ != nullptr && (running_ == calls_ || running_ == own_backend());
+    const bool is_in_mpi =
+        running_ != nullptr && (running_ == calls_ || running_ == dispatch(&collective::own_backend, *this));
     if (is_in_mpi && stage_ == stage::transferring && size() > 2 && !comm_->chosen.has_timeout())
       comm_->end_job(cause.what());
     throw;
@@ -263,8 +272,7 @@ class collective : public numbered_call {
   std::size_t transfers_ = 0;  ///< How many stages have begun before this one.
   std::size_t next_backend_ = 0;
   backend* running_ = nullptr;
-  mpi::batch* calls_ = &comm_->blocking_calls;
-  std::unique_ptr<mpi::batch> own_calls_;
+  mpi::batch* calls_ = &comm_->blocking_calls;  ///< A request owns one.
 };
 
 }  // namespace coll::detail

@@ -7,11 +7,19 @@
 #include "coll/backend/mpi/batch.hpp"
 #include "coll/backend/shm/slots.hpp"
 #include "coll/core/engine.hpp"
+#include "coll/core/interface.hpp"
 #include "coll/core/topology.hpp"
-#include "coll/memory/host_address.hpp"
 #include "coll/os/segment.hpp"
 
 namespace coll::detail {
+
+/// Finds a device's address that was passed as the host's, without knowing any device.
+[[gnu::noinline]] inline void require_on_host_as_claimed(const region& buffer, const call_site& site) {
+  if (!buffer.on_host() || buffer.bytes == 0 || buffer.data == nullptr || os::host_can_read(buffer.data)) return;
+  site.fail({"a buffer of ", buffer.count(),
+             " elements was passed as host memory, but the host cannot read it; if it is on a device, pass it as a "
+             "coll::device_span, from <coll/device.hpp>"});
+}
 
 /// The order in which calls of several steps take their later ones, so that those match on all ranks.
 class turn_order {
@@ -35,27 +43,28 @@ class context {
         native(made.native),
         internal(made.internal),
         communicators_(made) {
-    driver.communicators.add(made);
+    driver.live.add(made);
   }
   context(const context&) = delete;
   context& operator=(const context&) = delete;
 
   /// It waits for no other rank.
   [[gnu::cold]] ~context() {
-    if (driver.runs()) driver.communicators.retire(communicators_);
+    if (driver.runs()) driver.retire(communicators_);
+    delete node_;
   }
 
   [[nodiscard]] int rank() const { return static_cast<int>(ranks.rank); }
   [[nodiscard]] int size() const { return static_cast<int>(ranks.size); }
 
   /// Null unless all ranks share memory.
-  [[nodiscard]] shm::team* team() const { return node_ ? &node_->team : nullptr; }
-  [[nodiscard]] shm::roster* members() const { return node_ ? &node_->team.members() : nullptr; }
+  [[nodiscard]] shm::team* team() const { return node_ != nullptr ? &node_->team : nullptr; }
+  [[nodiscard]] shm::roster* members() const { return node_ != nullptr ? &node_->team.members() : nullptr; }
 
-  void form_team(os::segment memory, const shm::team_layout& layout) {
-    node_.reset(new shared_node{{memory.data(), layout, ranks.rank, ranks.size}, std::move(memory)});
+  [[gnu::cold]] void form_team(os::segment memory, const shm::team_layout& layout) {
+    node_ = new shared_node{{memory.data(), layout, ranks.rank, ranks.size}, std::move(memory)};
     communicators_.members = members();
-    backends.back() = &node_->slots;
+    backends[1] = &node_->slots;
   }
 
   [[nodiscard]] bool works() const { return works_.load(std::memory_order_acquire) && driver.runs(); }
@@ -64,7 +73,7 @@ class context {
     if (!works()) refuse(site);
   }
 
-  /// One of the full checks.
+  /// It costs a system call, so it is one of the full checks.
   void require_on_host(const region& buffer, const call_site& site) const {
     if (chosen.full_checks) require_on_host_as_claimed(buffer, site);
   }
@@ -85,7 +94,7 @@ class context {
   /// For what can be neither finished nor abandoned. Some launchers hang if two ranks abort at once.
   [[gnu::cold]] void end_job(std::string_view cause) const noexcept {
     print_line({cause, "; ending the job"});
-    if (node_ && !members()->is_first_to_end_job()) os::sleep_for(5 * grace_period);
+    if (node_ != nullptr && !members()->is_first_to_end_job()) os::sleep_for(5 * grace_period);
     MPI_Abort(native, 1);
   }
 
@@ -111,7 +120,7 @@ class context {
   std::string why_not_shared;
 
   /// What a blocking collective tries before MPI, in this order. Null ones are passed over.
-  std::array<backend*, 2> backends{};
+  backend* backends[2]{};
   mpi::batch blocking_calls{ranks};  ///< Its memory serves call after call.
   /// Up to here, contiguous data takes one step, or one blocking MPI call on the caller's own memory.
   std::size_t short_bytes = 0;
@@ -140,19 +149,27 @@ class context {
     if (!driver.runs()) return reason;
     const std::scoped_lock lock{stopping_};
     if (!works_) return reason;
-    failure_ = cause;
+    failure_ += cause;
     communicators_.is_broken = true;
     works_.store(false, std::memory_order_release);
-    if (node_) members()->depart(reason);
+    if (node_ != nullptr) members()->depart(reason);
     return reason;
   }
 
   mpi_communicators& communicators_;  ///< Gone once MPI has ended.
-  std::unique_ptr<shared_node> node_;
+  shared_node* node_ = nullptr;
   std::atomic<bool> works_{true};
   std::mutex stopping_;
   std::string failure_;
 };
+
+/// As `std::make_shared`, whose control block would make g++ compile the destructor of `T` into every program.
+template <class T, class... Arguments>
+std::shared_ptr<T> make_handle(Arguments&&... arguments) {
+  void (*const destroy)(void*) = [](void* object) { delete static_cast<T*>(object); };
+  T* const made = new T(std::forward<Arguments>(arguments)...);
+  return {std::shared_ptr<void>{static_cast<void*>(made), destroy}, made};
+}
 
 /// Held by the thread that is making a collective call, of which there may be one at a time. That thread may nest it.
 class collective_guard {

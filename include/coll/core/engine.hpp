@@ -8,7 +8,7 @@
 #include "coll/core/backoff.hpp"
 #include "coll/core/retirement.hpp"
 #include "coll/core/settings.hpp"
-#include "coll/data/callback.hpp"
+#include "coll/data/dispatch.hpp"
 #include "coll/version.hpp"
 
 namespace coll::detail {
@@ -19,9 +19,9 @@ inline constexpr double grace_period = 2;
 constexpr progress done_if(bool is_done) { return is_done ? progress::done : progress::waiting; }
 
 [[noreturn, gnu::cold]] inline void fail_timed_out(const call_site& site, double timeout, std::string_view awaited) {
-  std::array<char, 32> limit{};
-  (void)std::snprintf(limit.data(), limit.size(), "%g", timeout);
-  site.fail<timeout_error>({"timed out after ", limit.data(), " s, waiting for ", awaited});
+  char limit[32];
+  (void)std::snprintf(limit, sizeof limit, "%g", timeout);
+  site.fail<timeout_error>({"timed out after ", limit, " s, waiting for ", awaited});
 }
 
 /// All modules of a program share one, so it holds nothing whose layout depends on their flags. It is never destroyed,
@@ -52,12 +52,28 @@ class engine {
   /// The same for a plain condition, where speed does not matter.
   template <class Condition>
   bool wait_until(Condition holds, double timeout = no_timeout) {
-    return wait_slowly([&](bool& is_done) { is_done = holds(); }, timeout);
+    return wait_slowly([&](progress& state) { state = done_if(holds()); }, timeout);
   }
 
   void advance_pending() {
-    if (!pending.empty() && runs()) pending.poll();
+    if (!pending.empty() || !background_.empty()) advance_lists();
   }
+
+  /// Takes over an operation that nobody will wait for.
+  void adopt(operation& work) {
+    background_.add(work);
+    background_.poll(true);
+  }
+
+  /// For a communicator that was among the `live` ones.
+  [[gnu::cold]] void retire(mpi_communicators& dropped) {
+    dropped.prepare_to_retire();
+    live.remove(dropped);
+    waits_since_retirement_ = 0;
+    adopt(dropped);
+  }
+
+  void advance_background() { background_.poll(); }
 
   /// Whether this process may call MPI.
   [[nodiscard]] bool runs() const { return phase_ == phase::running; }
@@ -66,41 +82,56 @@ class engine {
   /// Whether a rank that is blocked may be doing something else on another thread.
   [[nodiscard]] bool has_threads() const { return has_threads_; }
 
-  operation_list pending;  ///< Requests that other ranks depend on, and sends that nobody owns.
+  operation_list pending;  ///< Requests that other ranks depend on.
+  operation_list live;     ///< The communicators that have not been dropped. Nobody polls them.
   mpi::returned_errors world_errors;
-  communicator_registry communicators;
+  /// Whether all ranks reach coll's part of MPI_Finalize at the same point among other libraries' parts. They do if the
+  /// first communicator of each had all of them.
+  std::atomic<bool> ends_in_step{false};
+  std::atomic<bool> has_communicator{false};
   std::atomic<bool> duplicates_self{false};  ///< While a thread makes a communicator of one rank.
 
  private:
   enum class phase : std::uint8_t { running, ended, forked };
 
+  /// What is in the background may stay there for long, and must not slow every call down.
+  [[gnu::noinline]] void advance_lists() {
+    constexpr unsigned eager_waits = 32;
+    constexpr unsigned lazy_period = 16;
+    if (!runs()) return;
+    if (!pending.empty()) pending.poll();
+    if (background_.empty()) return;
+    const unsigned waits = waits_since_retirement_.load(std::memory_order_relaxed);
+    waits_since_retirement_.store(waits + 1, std::memory_order_relaxed);
+    if (waits < eager_waits || waits % lazy_period == 0) background_.poll(waits >= eager_waits);
+  }
+
   [[gnu::noinline]] double idle(backoff& pace, callback<bool> on_idle) {
+    const bool is_due = pace.check_is_due();
     advance_pending();
-    on_idle(pace.check_is_due());
+    if (is_due && runs()) background_.poll();
+    on_idle(is_due);
     return pace.pause();
   }
 
-  [[gnu::cold, gnu::noinline]] bool wait_slowly(callback<bool&> test, double timeout) {
-    const auto poll = [&] {
-      bool is_done = false;
-      return test(is_done), done_if(is_done);
-    };
-    return wait(poll, timeout, [](bool) {});
+  [[gnu::cold, gnu::noinline]] bool wait_slowly(callback<progress&> poll, double timeout) {
+    progress state{};
+    return wait([&] { return poll(state), state; }, timeout, [](bool) {});
   }
 
   /// Modules of hidden visibility share no symbol, but they share MPI. The engine is an attribute of MPI_COMM_SELF, and
   /// its key is appended to the name of a datatype that hardly anyone looks at.
   [[gnu::cold]] static int attribute_key() {
-    std::array<char, MPI_MAX_OBJECT_NAME> name{};
+    char name[MPI_MAX_OBJECT_NAME]{};
     int length = 0;
-    MPI_Type_get_name(MPI_LONG_DOUBLE_INT, name.data(), &length);
+    MPI_Type_get_name(MPI_LONG_DOUBLE_INT, name, &length);
     const std::string mark = text({" coll", COLL_VERSION, "="});
-    if (const char* const found = std::strstr(name.data(), mark.c_str()))
+    if (const char* const found = std::strstr(name, mark.c_str()))
       return static_cast<int>(std::strtol(found + mark.size(), nullptr, 10));
     int key = MPI_KEYVAL_INVALID;
     MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, MPI_COMM_NULL_DELETE_FN, &key, nullptr);
-    const std::string longer = text({name.data(), mark, key});
-    if (longer.size() < name.size()) MPI_Type_set_name(MPI_LONG_DOUBLE_INT, longer.c_str());
+    const std::string longer = text({name, mark, key});
+    if (longer.size() < sizeof name) MPI_Type_set_name(MPI_LONG_DOUBLE_INT, longer.c_str());
     return key;
   }
 
@@ -120,17 +151,23 @@ class engine {
     return *made;
   }
 
-  /// Like MPI_Finalize itself, it waits for all ranks.
+  /// Like MPI_Finalize itself it waits for all ranks, but not for good where another library may be holding one up.
   [[gnu::cold]] static void end_with_mpi(engine* self) {
     if (self->is_forked()) return;
     self->phase_ = phase::ended;
-    self->communicators.retire_all();
-    self->wait_until([self] {
+    // SimGrid calls this only when it is too late for any message.
+    if (mpi_has_ended()) return;
+    while (!self->live.empty()) self->retire(*static_cast<mpi_communicators*>(self->live.front()));
+    const auto is_clean = [self] {
       self->pending.poll();
-      return self->communicators.sweep() && self->pending.empty();
-    });
+      self->background_.poll();
+      return self->background_.empty();
+    };
+    self->wait_until(is_clean, self->ends_in_step ? no_timeout : 5 * grace_period);
   }
 
+  operation_list background_{true};  ///< Sends and communicators that their owners have dropped.
+  std::atomic<unsigned> waits_since_retirement_{0};
   phase phase_ = phase::running;
   bool has_threads_ = false;
 };

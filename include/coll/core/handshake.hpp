@@ -24,7 +24,7 @@ class handshake final : public call {
   }
 
   /// Afterwards it serves another round.
-  void complete() {
+  [[gnu::noinline]] void complete() {
     wait();
     restart();
     sources_.clear();

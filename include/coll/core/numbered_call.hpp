@@ -21,8 +21,9 @@ class numbered_call : public call {
   }
 
   void note_blocked() final {
-    is_noted_ = number_ != 0 && !is_request();
-    if (is_noted_) comm_->members()->note_blocked(number_);
+    if (is_request() || number_ == 0) return;
+    is_noted_ = true;
+    comm_->members()->note_blocked(number_);
   }
 
   /// For a call that fails before it has done its part.

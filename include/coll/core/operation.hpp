@@ -22,15 +22,29 @@ class operation {
   /// Whether anyone but its owner waits for further calls of `resume`.
   [[nodiscard]] virtual bool needs_polling() const = 0;
 
+  /// Makes one on the heap, which `destroy` deletes. A plain `delete` would make g++ compile all kinds of operations.
+  template <class Kind, class... Arguments>
+  static Kind* make(Arguments&&... arguments) {
+    auto* const made = new Kind{std::forward<Arguments>(arguments)...};
+    made->operation::destroy_ = [](operation* work) {
+      auto* const whole = static_cast<Kind*>(work);
+      whole->Kind::~Kind();
+      ::operator delete(whole);
+    };
+    return made;
+  }
+
+  void destroy() { destroy_(this); }
+
   [[nodiscard]] bool try_claim() { return !is_claimed_.exchange(true, std::memory_order_acquire); }
   void unclaim() { is_claimed_.store(false, std::memory_order_release); }
 
  private:
   friend class operation_list;
 
+  void (*destroy_)(operation*) = nullptr;
   std::atomic<bool> is_claimed_{false};
   bool is_linked_ = false;
-  bool is_detached_ = false;
   operation* previous_ = nullptr;
   operation* next_ = nullptr;
 };
@@ -38,16 +52,14 @@ class operation {
 /// Its lock is never held while an operation runs, and so never across a call of MPI's or of the user's.
 class operation_list {
  public:
+  /// It forgets an operation that needs no more polling, and if it `owns` them, destroys it.
+  explicit operation_list(bool owns = false) : owns_(owns) {}
+
   [[nodiscard]] bool empty() const { return first_.load(std::memory_order_relaxed) == nullptr; }
 
-  /// The list deletes a `detached` operation when that needs no more polling, and forgets any other.
-  [[gnu::noinline]] void add(operation& work, bool detached = false) {
+  [[gnu::noinline]] void add(operation& work) {
     const std::scoped_lock lock{mutex_};
-    work.is_linked_ = true;
-    work.is_detached_ = detached;
-    work.previous_ = std::exchange(last_, &work);
-    work.next_ = nullptr;
-    link(work.previous_, &work);
+    append(work);
   }
 
   /// The caller has claimed it, unless nobody polls this list.
@@ -59,27 +71,29 @@ class operation_list {
   /// For a list that no other thread uses.
   [[nodiscard]] operation* front() const { return first_.load(); }
 
-  /// Resumes each operation that no other thread is at, in the order in which they were added.
-  [[gnu::noinline]] void poll() {
+  /// Resumes each operation that no other thread is at, in the order in which they were added. With `briefly`, the
+  /// first that stays goes to the end of the list, and the rest wait for the next call.
+  [[gnu::noinline]] void poll(bool briefly = false) {
     operation* finished = nullptr;
     std::unique_lock lock{mutex_};
     for (operation* next = first_.load(std::memory_order_relaxed); next != nullptr;) {
       operation& work = *next;
-      const bool is_mine = work.try_claim();
-      if (is_mine) {
-        lock.unlock();
-        dispatch(&operation::resume, work, false);
-        lock.lock();
+      if (!work.try_claim()) {
+        next = work.next_;
+        continue;
       }
-      next = work.next_;
-      if (is_mine && !dispatch(&operation::needs_polling, work)) {
-        unlink(work);
-        if (work.is_detached_) work.next_ = std::exchange(finished, &work);
-      }
-      if (is_mine) work.unclaim();
+      lock.unlock();
+      dispatch(&operation::resume, work, false);
+      const bool stays = dispatch(&operation::needs_polling, work);
+      lock.lock();
+      next = stays && briefly ? nullptr : work.next_;
+      if (!stays || briefly) unlink(work);
+      if (stays && briefly) append(work);
+      if (!stays && owns_) work.next_ = std::exchange(finished, &work);
+      work.unclaim();
     }
     lock.unlock();
-    while (finished != nullptr) delete std::exchange(finished, finished->next_);
+    while (finished != nullptr) std::exchange(finished, finished->next_)->destroy();
   }
 
  private:
@@ -88,12 +102,20 @@ class operation_list {
     else first_.store(after, std::memory_order_relaxed);
   }
 
+  void append(operation& work) {
+    work.is_linked_ = true;
+    work.previous_ = std::exchange(last_, &work);
+    work.next_ = nullptr;
+    link(work.previous_, &work);
+  }
+
   void unlink(operation& work) {
     link(work.previous_, work.next_);
     (work.next_ != nullptr ? work.next_->previous_ : last_) = work.previous_;
     work.is_linked_ = false;
   }
 
+  bool owns_;
   std::mutex mutex_;
   std::atomic<operation*> first_{nullptr};
   operation* last_ = nullptr;

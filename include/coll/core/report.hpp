@@ -1,7 +1,7 @@
 // Puts into words how ranks disagree, so that all throw the same error.
 #pragma once
 
-#include <array>
+#include <cstring>
 #include <span>
 #include <string>
 
@@ -15,27 +15,28 @@ struct call_report {
     std::uint64_t key = 0;
     fixed_text<88> shown;
   };
-  static constexpr std::array topics{"the operation", "the form of the call",
-                                     "element type",  "reduction",
-                                     "root",          "axis",
-                                     "length",        "shape",
-                                     "counts",        "the selectors, splits or other arguments"};
+  static constexpr const char* topics[]{"the operation", "the form of the call",
+                                        "element type",  "reduction",
+                                        "root",          "axis",
+                                        "length",        "shape",
+                                        "counts",        "the selectors, splits or other arguments"};
 
-  std::array<fact, topics.size()> facts;
+  fact facts[std::size(topics)];
   std::uint64_t blames_peer = 0;  ///< Whether `local_error` is a `mismatch_error`.
   fixed_text<640> local_error;    ///< The error that this rank found by itself, if any.
 };
 
 [[gnu::cold]] inline call_report report_of(const signature& call, const call_site& site) {
   call_report report;
-  call_report::fact* next = report.facts.data();
-  const auto add = [&next](std::uint64_t key, text_pieces shown) {
+  call_report::fact* next = report.facts;
+  const auto add = [&next](std::uint64_t key, text_pieces shown) __attribute__((noinline)) {
     next->key = key;
     (next++)->shown.assign(text(shown));
   };
   const auto number = [](std::size_t value) { return value == signature::absent ? text_piece{"none"} : value; };
-  const std::string_view file = site.where.file_name();
-  add(site.name.hash, {site.name.text, " at ", file.substr(file.rfind('/') + 1), ":", site.where.line()});
+  const char* const slash = std::strrchr(site.where.file_name(), '/');
+  add(site.name.hash,
+      {site.name.text, " at ", slash != nullptr ? slash + 1 : site.where.file_name(), ":", site.where.line()});
   add(call.form.hash, {call.form.text});
   add(call.element_key(), {call.element != nullptr ? call.element->name : ""});
   add(call.reduction_key(), {call.reduction != nullptr ? call.reduction->name.text : ""});
@@ -55,8 +56,8 @@ struct call_report {
 /// "1000 (ranks 0-2), 1001 (rank 3)"
 [[gnu::cold]] inline std::string values_by_rank(std::span<const call_report> reports, std::size_t topic) {
   constexpr std::size_t most_values = 4;
-  std::array<const call_report::fact*, most_values> values{};
-  std::array<rank_list, most_values + 1> holders;
+  const call_report::fact* values[most_values]{};
+  rank_list holders[most_values + 1];
   for (std::size_t rank = 0; rank != reports.size(); ++rank) {
     const call_report::fact& fact = reports[rank].facts[topic];
     std::size_t i = 0;
@@ -67,7 +68,7 @@ struct call_report {
     holders[i].add(static_cast<int>(rank));
   }
   std::string result;
-  for (std::size_t i = 0; i != holders.size() && !holders[i].empty(); ++i)
+  for (std::size_t i = 0; i != std::size(holders) && !holders[i].empty(); ++i)
     append(result,
            {i == 0 ? "" : ", ", i == most_values ? "others" : values[i]->shown.view(), " (", holders[i].finish(), ")"});
   return result;
@@ -88,7 +89,7 @@ struct call_report {
     if (first->blames_peer != 0) throw mismatch_error(message);
     throw argument_error(message);
   }
-  for (std::size_t topic = 0; topic != call_report::topics.size(); ++topic)
+  for (std::size_t topic = 0; topic != std::size(call_report::topics); ++topic)
     for (const call_report& report : reports)
       if (report.facts[topic].key != reports[0].facts[topic].key)
         site.fail<mismatch_error>(

@@ -4,7 +4,7 @@
 // the new one. So a dropped communicator retires first. After a barrier all ranks have dropped it. Each then sends a
 // synchronous marker behind its messages, while all discard what arrives. After a second barrier nothing is left.
 //
-// Nobody waits for that. It moves on while later communicators are made, and as MPI ends.
+// Nobody waits for that. It moves on during later calls, and as MPI ends.
 #pragma once
 
 #include "coll/backend/mpi/error_handler.hpp"
@@ -27,15 +27,24 @@ inline constexpr int first_plan = 8;
 
 class mpi_communicators final : public operation {
  public:
-  mpi_communicators(MPI_Comm parent, mpi::returned_errors& errors) : errors_(errors) {
-    MPI_Comm_rank(parent, &rank);
-    MPI_Comm_size(parent, &size);
+  mpi_communicators(MPI_Comm for_user, MPI_Comm for_coll, mpi::returned_errors& errors)
+      : native(for_user), internal(for_coll), errors_(errors) {
+    MPI_Comm_rank(native, &rank);
+    MPI_Comm_size(native, &size);
   }
 
   void note_destination(int peer) {
     std::atomic<std::uint64_t>& word = destinations_[bit_of(peer) / 64];
     const std::uint64_t bit = std::uint64_t{1} << bit_of(peer) % 64;
     if ((word.load(std::memory_order_relaxed) & bit) == 0) word |= bit;
+  }
+
+  /// So that retiring allocates nothing in the middle of other calls.
+  void prepare_to_retire() {
+    if (members != nullptr) members->depart(shm::presence::left);
+    std::size_t markers = 0;
+    for (int peer = 0; peer != size; ++peer) markers += is_destination(peer) ? 1U : 0U;
+    requests_.reserve(markers);
   }
 
   [[gnu::cold]] progress resume(bool) noexcept override {
@@ -52,10 +61,10 @@ class mpi_communicators final : public operation {
 
   int rank = 0;
   int size = 0;
-  MPI_Comm native = MPI_COMM_NULL;    ///< For the user's messages.
-  MPI_Comm internal = MPI_COMM_NULL;  ///< For coll's own.
-  shm::roster* members = nullptr;     ///< Set while a team needs to be told that this rank has left.
-  bool is_broken = false;             ///< If it is on any rank, abandoned calls remain, and no rank frees it.
+  MPI_Comm native;                 ///< For the user's messages.
+  MPI_Comm internal;               ///< For coll's own.
+  shm::roster* members = nullptr;  ///< Set while a team needs to be told that this rank has left.
+  bool is_broken = false;          ///< If it is on any rank, abandoned calls remain, and no rank frees it.
 
  private:
   /// Beyond so many ranks, some share a bit and get a marker that they do not need.
@@ -63,14 +72,21 @@ class mpi_communicators final : public operation {
 
   static std::size_t bit_of(int peer) { return to_size(peer) % known_destinations; }
 
+  [[nodiscard]] bool is_destination(int peer) const {
+    return (destinations_[bit_of(peer) / 64] >> bit_of(peer) % 64 & 1U) != 0;
+  }
+
   void discard_arrivals() {
     MPI_Status status;
     for (int found = 0;
          check_mpi(MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, native, &found, &status), site_), found != 0;) {
       const std::size_t bytes = mpi::received_bytes(status);
-      if (bytes != 0)
-        print_line(
-            {"rank ", rank, " never received a message from rank ", status.MPI_SOURCE, " with tag ", status.MPI_TAG});
+      if (bytes == 0) {
+        MPI_Recv(nullptr, 0, MPI_BYTE, status.MPI_SOURCE, status.MPI_TAG, native, MPI_STATUS_IGNORE);
+        continue;
+      }
+      print_line(
+          {"rank ", rank, " never received a message from rank ", status.MPI_SOURCE, " with tag ", status.MPI_TAG});
       requests_.receive({{requests_.scratch(bytes), bytes}, limits{}, site_},
                         {native, status.MPI_SOURCE, status.MPI_TAG}, site_);
     }
@@ -86,13 +102,12 @@ class mpi_communicators final : public operation {
         return mpi::endpoint{internal, static_cast<int>((rank + size + step) % size), private_tag::retirement};
       };
       requests_.receive({&heard_, 1}, partner(-distance_), site_);
-      requests_.send({&said_, 1}, partner(distance_), site_);
+      requests_.send({&said_, 1}, partner(distance_), site_, true);
       distance_ *= 2;
     } else if (!std::exchange(has_sent_markers_, true)) {
       distance_ = 1;
       for (int peer = 0; peer != size; ++peer)
-        if ((destinations_[bit_of(peer) / 64] >> bit_of(peer) % 64 & 1U) != 0)
-          requests_.send({&said_, 0}, {native, peer, 0}, site_, true);
+        if (is_destination(peer)) requests_.send({&said_, 0}, {native, peer, 0}, site_, true);
     } else {
       is_over_ = true;
       if (!is_broken) MPI_Comm_free(&native), MPI_Comm_free(&internal);
@@ -102,39 +117,13 @@ class mpi_communicators final : public operation {
   static constexpr call_site site_{"the end of a communicator", {}};
 
   mpi::returned_errors& errors_;
-  std::array<std::atomic<std::uint64_t>, known_destinations / 64> destinations_{};
+  std::atomic<std::uint64_t> destinations_[known_destinations / 64]{};
   mpi::request_set requests_;
   std::int64_t distance_ = 1;
   std::byte said_{};
   std::byte heard_{};
   bool has_sent_markers_ = false;
   bool is_over_ = false;
-};
-
-/// Owns the MPI communicators of a process, from their making until they are freed.
-class communicator_registry {
- public:
-  void add(mpi_communicators& made) { live_.add(made); }
-
-  [[gnu::cold]] void retire(mpi_communicators& dropped) {
-    if (dropped.members != nullptr) dropped.members->depart(shm::presence::left);
-    live_.remove(dropped);
-    retiring_.add(dropped, true);
-  }
-
-  void retire_all() {
-    while (!live_.empty()) retire(*static_cast<mpi_communicators*>(live_.front()));
-  }
-
-  /// Returns whether none is retiring any longer.
-  bool sweep() {
-    retiring_.poll();
-    return retiring_.empty();
-  }
-
- private:
-  operation_list live_;
-  operation_list retiring_;
 };
 
 }  // namespace coll::detail

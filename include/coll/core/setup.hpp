@@ -1,7 +1,7 @@
 // Makes the state behind a communicator.
 #pragma once
 
-#include "coll/core/agreement.hpp"
+#include "coll/core/interface.hpp"
 #include "coll/core/shared_segment.hpp"
 
 namespace coll::detail {
@@ -36,7 +36,7 @@ class context_setup {
     made->places.discover(made->internal, chosen.ranks_per_node, site);
     made->ranks.on_one_machine = made->places.on_one_machine;
     sweep();
-    made->why_not_shared = form_team(chosen);
+    form_team(chosen);
     made->chosen = chosen;
     made->short_bytes = short_bytes();
   }
@@ -44,50 +44,54 @@ class context_setup {
   std::shared_ptr<context> made;
 
  private:
-  void sweep() { driver_.communicators.sweep(); }
+  void sweep() { driver_.advance_background(); }
 
   void duplicate(MPI_Comm parent, double timeout) {
-    auto both = std::make_unique<mpi_communicators>(parent, driver_.world_errors);
+    int size = 0;
+    MPI_Comm_size(parent, &size);
     // Threads that each want a communicator of their own all start from MPI_COMM_SELF, which takes one at a time.
-    const bool is_alone = both->size == 1;
-    if (is_alone) driver_.wait_until([&] { return !driver_.duplicates_self.exchange(true); });
+    if (size == 1) driver_.wait_until([&] { return !driver_.duplicates_self.exchange(true); });
     else if (!await_all_ranks(parent, timeout, site_)) fail_timed_out(site_, timeout, "the other ranks");
+    MPI_Comm copies[]{MPI_COMM_NULL, MPI_COMM_NULL};
     int code = MPI_SUCCESS;
-    for (MPI_Comm* copy : {&both->native, &both->internal}) {
+    for (MPI_Comm& copy : copies) {
       sweep();
-      if (code == MPI_SUCCESS) code = MPI_Comm_dup(parent, copy);
-      if (code == MPI_SUCCESS) code = MPI_Comm_set_errhandler(*copy, MPI_ERRORS_RETURN);
+      if (code == MPI_SUCCESS) code = MPI_Comm_dup(parent, &copy);
+      if (code == MPI_SUCCESS) code = MPI_Comm_set_errhandler(copy, MPI_ERRORS_RETURN);
     }
-    if (is_alone) driver_.duplicates_self = false;
-    if (code != MPI_SUCCESS && both->native != MPI_COMM_NULL) MPI_Comm_free(&both->native);
+    if (size == 1) driver_.duplicates_self = false;
+    if (code != MPI_SUCCESS && copies[0] != MPI_COMM_NULL) MPI_Comm_free(&copies[0]);
     check_mpi(code, site_);
-    made = std::make_shared<context>(driver_, *both.release());
+    made =
+        make_handle<context>(driver_, *operation::make<mpi_communicators>(copies[0], copies[1], driver_.world_errors));
     sweep();
   }
 
   [[nodiscard]] settings most_careful(const settings& wanted) const {
-    std::array least{wanted.full_checks ? 0.0 : 1.0, wanted.mpi_only ? 0.0 : 1.0, wanted.timeout,
-                     static_cast<double>(wanted.ranks_per_node)};
-    check_mpi(MPI_Allreduce(MPI_IN_PLACE, least.data(), int{least.size()}, MPI_DOUBLE, MPI_MIN, made->internal), site_);
+    double least[]{wanted.full_checks ? 0.0 : 1.0, wanted.mpi_only ? 0.0 : 1.0, wanted.timeout,
+                   static_cast<double>(wanted.ranks_per_node), driver_.has_communicator.exchange(true) ? 0.0 : 1.0};
+    check_mpi(MPI_Allreduce(MPI_IN_PLACE, least, int{std::size(least)}, MPI_DOUBLE, MPI_MIN, made->internal), site_);
+    int world_size = 0;
+    MPI_Comm_size(MPI_COMM_WORLD, &world_size);
+    if (least[4] > 0 && made->size() == world_size) driver_.ends_in_step = true;
     return {least[0] < 1, least[1] < 1, least[2], static_cast<int>(least[3])};
   }
 
-  /// Returns why there is none, if there is none.
-  [[nodiscard]] std::string form_team(const settings& chosen) const {
+  void form_team(const settings& chosen) const {
+    const auto refuse = [this](text_pieces why) { append(made->why_not_shared, why); };
     const topology& places = made->places;
-    if (chosen.mpi_only) return text({"the transport is set to mpi"});
+    if (chosen.mpi_only) return refuse({"the transport is set to mpi"});
     if (places.nodes > 1)
-      return text(
+      return refuse(
           {"the ranks are on ", places.nodes, " nodes", places.on_one_machine ? ", as ranks_per_node asks" : ""});
     if (made->ranks.size > shm::team_layout::most_ranks)
-      return text({"there are more than ", shm::team_layout::most_ranks, " ranks"});
+      return refuse({"there are more than ", shm::team_layout::most_ranks, " ranks"});
     const shm::team_layout layout{made->ranks.size, made->ranks.bounds};
     shared_segment segment{places.members, layout.block_bytes, layout.block_bytes};
-    open_segments(*made, {&segment, 1}, site_);
+    open_segments(*made, &segment, 1, site_);
     if (const auto [rank, error] = segment.refusal; error != 0)
-      return text({"rank ", rank, " could not get it: ", os::segment::explain(error)});
+      return refuse({"rank ", rank, " could not get it: ", os::segment::explain(error)});
     made->form_team(std::move(segment.memory), layout);
-    return {};
   }
 
   [[nodiscard]] std::size_t short_bytes() const {

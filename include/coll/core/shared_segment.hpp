@@ -13,24 +13,25 @@ struct shared_segment {
     int error = 0;
   };
 
-  std::span<const int> members;  ///< In rising order. The first one makes the memory.
+  rank_set members;  ///< In rising order. The first one makes the memory.
   std::size_t block_bytes = 0;
   std::size_t own_bytes = 0;  ///< What this rank needs of its block.
 
   os::segment memory{};
   failure refusal{};
   os::segment_handle handle{};
-  small_list<int, 2> errors{};  ///< Of each member, on the first.
+  rank_set errors{};  ///< Of each member, on the first.
 };
 
-/// Opens all `segments` at once. Their other members do the same, and list those that they share in the same order.
-[[gnu::cold, gnu::noinline]] inline void open_segments(context& comm, std::span<shared_segment> segments,
+/// Opens `count` segments at once. Their other members do the same, and list those that they share in the same order.
+[[gnu::cold, gnu::noinline]] inline void open_segments(context& comm, shared_segment* first, std::size_t count,
                                                        const call_site& site) {
+  const std::span<shared_segment> segments{first, count};
   handshake messages{comm, site};
   const auto is_maker = [&](const shared_segment& each) { return each.members[0] == comm.rank(); };
   const auto from_maker = [&](const shared_segment& each, void* data, std::size_t bytes) {
     if (!is_maker(each)) return messages.receive(data, bytes, each.members[0]);
-    for (const int member : each.members.subspan(1)) messages.send(data, bytes, member);
+    for (std::size_t i = 1; i != each.members.size(); ++i) messages.send(data, bytes, each.members[i]);
   };
 
   for (shared_segment& each : segments) {

@@ -6,6 +6,8 @@
 
 namespace coll::detail {
 
+using rank_set = small_list<int, 8>;
+
 /// A rank knows its own node only, so that neither time nor memory grows with the number of nodes.
 struct topology {
   /// Collective, and it blocks. Each run of `ranks_per_node` ranks of a machine is a node.
@@ -43,7 +45,7 @@ struct topology {
     return false;
   }
 
-  small_list<int, 8> members;  ///< The ranks of this rank's node, in rising order.
+  rank_set members;  ///< The ranks of this rank's node, in rising order.
   int node_rank = 0;
   int nodes = 1;
   bool on_one_machine = false;

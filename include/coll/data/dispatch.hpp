@@ -1,4 +1,4 @@
-// Virtual calls that do not make a program compile the overrides that it never uses.
+// Indirect calls that keep a program from compiling what it never runs.
 #pragma once
 
 #include <utility>
@@ -11,5 +11,21 @@ template <class Member, class Object, class... Arguments>
 [[gnu::always_inline]] inline decltype(auto) dispatch(Member function, Object& object, Arguments&&... arguments) {
   return (object.*function)(std::forward<Arguments>(arguments)...);
 }
+
+/// Borrows a callable, so that what runs it is compiled once.
+template <class... Arguments>
+class callback {
+ public:
+  template <class Callable>
+  callback(const Callable& callable)
+      : callable_(&callable),
+        call_([](const void* self, Arguments... given) { (*static_cast<const Callable*>(self))(given...); }) {}
+
+  void operator()(Arguments... given) const { call_(callable_, given...); }
+
+ private:
+  const void* callable_;
+  void (*call_)(const void*, Arguments...);
+};
 
 }  // namespace coll::detail

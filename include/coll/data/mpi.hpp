@@ -12,17 +12,15 @@
 #pragma pop_macro("MPICH_SKIP_MPICXX")
 #pragma pop_macro("OMPI_SKIP_MPICXX")
 
-#include <array>
-
 #include "coll/data/error.hpp"
 
 namespace coll::detail {
 
 [[noreturn, gnu::cold]] inline void throw_mpi_error(int code, const call_site& site) {
-  std::array<char, MPI_MAX_ERROR_STRING> cause{};
+  char cause[MPI_MAX_ERROR_STRING]{};
   int length = 0;
-  MPI_Error_string(code, cause.data(), &length);
-  throw mpi_error(site.message({"MPI reports: ", cause.data()}), code);
+  MPI_Error_string(code, cause, &length);
+  throw mpi_error(site.message({"MPI reports: ", cause}), code);
 }
 
 inline void check_mpi(int code, const call_site& site) {

@@ -1,7 +1,6 @@
 // Builds messages out of line, so that a check costs its caller little code.
 #pragma once
 
-#include <array>
 #include <cstdio>
 #include <initializer_list>
 #include <string>
@@ -25,10 +24,10 @@ class text_piece {
       result += text_;
       return;
     }
-    std::array<char, 24> digits{};
-    (void)std::snprintf(digits.data(), digits.size(), number_.negative() ? "-%ju" : "%ju",
+    char digits[24];
+    (void)std::snprintf(digits, sizeof digits, number_.negative() ? "-%ju" : "%ju",
                         std::uintmax_t{number_.magnitude()});
-    result += digits.data();
+    result += digits;
   }
 
  private:
@@ -58,14 +57,11 @@ using text_pieces = std::initializer_list<text_piece>;
 template <std::size_t Capacity>
 class fixed_text {
  public:
-  void assign(std::string_view text) { letters_[text.copy(letters_.data(), Capacity - 1)] = '\0'; }
-  [[nodiscard]] std::string_view view() const {
-    const std::string_view all{letters_.data(), Capacity};
-    return all.substr(0, all.find('\0'));
-  }
+  void assign(std::string_view text) { letters_[text.copy(letters_, Capacity - 1)] = '\0'; }
+  [[nodiscard]] std::string_view view() const { return letters_; }
 
  private:
-  std::array<char, Capacity> letters_{};
+  char letters_[Capacity]{};
 };
 
 /// Names a set of ranks, added in rising order, in a few words however many they are: "ranks 0-2, 5".

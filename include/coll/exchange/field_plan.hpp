@@ -22,7 +22,7 @@ class field_run : public plan_run {
   void release() noexcept final {
     if (!wind_down()) return;
     action_.callable.reset();
-    const std::shared_ptr<field_plan> last_owner = std::move(holder_);
+    const std::shared_ptr<void> last_owner = std::move(holder_);
   }
 
  protected:
@@ -32,7 +32,7 @@ class field_run : public plan_run {
     std::size_t before = 0;  ///< Components of the earlier fields.
   };
 
-  [[nodiscard]] const std::vector<field>& fields() const { return fields_; }
+  [[nodiscard]] const small_list<field>& fields() const { return fields_; }
   [[nodiscard]] run_kind kind() const { return action_.kind; }
 
   [[nodiscard]] std::byte* outbox(const placed_link& link, const field& of) const {
@@ -61,18 +61,19 @@ class field_run : public plan_run {
  private:
   friend class field_plan;
 
-  std::vector<field> fields_;
+  small_list<field> fields_;
   field_action action_;
   scratch_pool scratch_;
-  std::shared_ptr<field_plan> holder_;  ///< Set while a request holds the run.
+  std::shared_ptr<void> holder_;  ///< Set while a request holds the run.
 };
 
 /// It runs once at a time. Once it has met its largest set of fields, it allocates nothing.
-class field_plan : public field_plan_interface, public std::enable_shared_from_this<field_plan> {
+class field_plan : public field_plan_interface {
  public:
   field_plan(const field_plan&) = delete;
   field_plan& operator=(const field_plan&) = delete;
-  virtual ~field_plan() = default;
+
+  std::weak_ptr<void> self;  ///< Set by its maker, so that a request can keep it alive.
 
   void open() final {
     if (latest_ != nullptr && latest_->holder_ && !latest_->is_over())
@@ -88,7 +89,7 @@ class field_plan : public field_plan_interface, public std::enable_shared_from_t
     }
     require_shape(cells, count_);
     is_checked_ = false;
-    given_.resize(count_++);
+    given_.truncate(count_++);
     given_.push_back(cells);
   }
 
@@ -96,12 +97,16 @@ class field_plan : public field_plan_interface, public std::enable_shared_from_t
 
   call_pointer start(field_action action) final {
     field_run& started = prepare(std::move(action));
-    started.start(state_of(links_.comm()));
-    started.holder_ = shared_from_this();
+    started.start(state_of(links_.comm()), nullptr);
+    started.holder_ = self.lock();
     return call_pointer{&started};
   }
 
  protected:
+  ~field_plan() {
+    for (field_run* const known : runs_) known->destroy();
+  }
+
   /// `list` is as for `plan`.
   field_plan(const communicator& comm, const element_type& element, std::size_t cell_axes, const call_site& site,
              callback<route&, signature&> list)
@@ -110,7 +115,7 @@ class field_plan : public field_plan_interface, public std::enable_shared_from_t
   [[nodiscard]] const call_site& site() const { return links_.site(); }
 
   virtual void require_shape(const region& cells, std::size_t index) const = 0;
-  [[nodiscard]] virtual std::unique_ptr<field_run> make_run(plan& links) const = 0;
+  [[nodiscard]] virtual field_run* make_run(plan& links) const = 0;
 
  private:
   static bool is_like(const region& a, const region& b) {
@@ -119,7 +124,7 @@ class field_plan : public field_plan_interface, public std::enable_shared_from_t
 
   /// Whether interleaved fields overlap takes a pass over them, so the fields of the last run are not checked again.
   void require_apart() {
-    given_.resize(count_);
+    given_.truncate(count_);
     for (std::size_t i = 0; !is_checked_ && i != count_; ++i) {
       require_writable(given_[i], site());
       state_of(links_.comm())->require_on_host(given_[i], site());
@@ -131,9 +136,9 @@ class field_plan : public field_plan_interface, public std::enable_shared_from_t
 
   /// A finished request may still hold an earlier run.
   field_run& idle_run() {
-    for (const std::unique_ptr<field_run>& known : runs_)
+    for (field_run* const known : runs_)
       if (!known->holder_) return *known;
-    return *runs_.emplace_back(make_run(links_));
+    return *runs_.push_back(make_run(links_));
   }
 
   field_run& prepare(field_action action) {
@@ -141,10 +146,9 @@ class field_plan : public field_plan_interface, public std::enable_shared_from_t
     field_run& next = *(latest_ = &idle_run());
     run_label label{.depth = 0, .fields = static_cast<std::uint32_t>(count_), .kind = action.kind};
     if (action.kind == run_kind::combine) label.reduction = action.op.type->kind;
-    next.fields_.resize(count_);
+    next.fields_.clear();
     for (std::size_t i = 0; i != count_; ++i) {
-      field_run::field& each = next.fields_[i];
-      each.cells = given_[i];
+      field_run::field& each = next.fields_.push_back({given_[i]});
       each.depth = each.cells.extents.product(cell_axes_, each.cells.extents.ndim);
       each.before = std::exchange(label.depth, label.depth + each.depth);
       label.layout = mix(label.layout + 1, each.depth);
@@ -156,10 +160,10 @@ class field_plan : public field_plan_interface, public std::enable_shared_from_t
 
   plan links_;
   std::size_t cell_axes_;
-  std::vector<region> given_;
+  small_list<region> given_;
   std::size_t count_ = 0;
   bool is_checked_ = false;
-  std::vector<std::unique_ptr<field_run>> runs_;
+  small_list<field_run*> runs_;
   field_run* latest_ = nullptr;
 };
 

@@ -3,14 +3,40 @@
 // Every run sends a message each way, if only a label. So each end sees what the other takes the run for.
 #pragma once
 
-#include <memory>
+#include <optional>
 
-#include "coll/backend/mpi/pieced_message.hpp"
+#include "coll/backend/mpi/requests.hpp"
 #include "coll/backend/shm/pair.hpp"
 #include "coll/exchange/plan_types.hpp"
 #include "coll/memory/byte_copy.hpp"
 
 namespace coll::detail {
+
+/// One end of a message whose receive is posted in advance, and is safe whatever length the sender has in mind.
+///
+/// MPI may write past a receive that is too short. So both ends fix the length of a piece once; no MPI message is
+/// longer, and every receive has room for a whole piece. Nearly every message is one piece.
+struct pieced_message {
+  /// Begins a new message.
+  std::byte* allocate(std::size_t bytes) {
+    requests.clear();
+    return data = requests.scratch(bytes);
+  }
+
+  /// Sends what has been put at `data`.
+  void send(std::size_t bytes, std::size_t piece, mpi::endpoint to, const call_site& site) {
+    for (std::size_t at = 0; at < bytes; at += piece)
+      requests.send(mpi::wire{data + at, piece_length(bytes, at, piece)}, to, site);
+  }
+
+  void receive(std::size_t bytes, std::size_t piece, mpi::endpoint from, const call_site& site) {
+    allocate(round_up(bytes, piece));
+    for (std::size_t at = 0; at < bytes; at += piece) requests.receive(mpi::wire{data + at, piece}, from, site);
+  }
+
+  mpi::request_set requests;
+  std::byte* data = nullptr;
+};
 
 /// What the two ends of a run must agree on.
 struct run_label {
@@ -24,7 +50,7 @@ struct run_label {
   [[nodiscard]] bool goes_back() const { return kind == run_kind::adjoint || kind == run_kind::accumulate; }
 
   [[nodiscard, gnu::cold]] std::string words() const {
-    constexpr std::array names{"exchange", "the adjoint", "accumulate", "combine by "};
+    constexpr const char* names[]{"exchange", "the adjoint", "accumulate", "combine by "};
     std::string result = names[static_cast<std::size_t>(kind)];
     if (kind == run_kind::combine) result += op_names[static_cast<std::size_t>(reduction)].text;
     if (fields != 0) append(result, {" on ", fields, fields == 1 ? " field" : " fields"});
@@ -40,12 +66,12 @@ using shared_slots = shm::pair<run_label>;
 struct peer {
   int rank = 0;
   bool is_self = false;
-  bool is_near = false;                ///< Whether it is another rank of this node, and shared memory is allowed.
-  std::array<std::size_t, 2> bytes{};  ///< Sent and received in a forward run of depth 1.
-  std::size_t piece_bytes = 0;         ///< Of what does not go through slots. The same at both ends.
-  mpi::endpoint to{};                  ///< With the tag that the peer has chosen.
+  bool is_near = false;         ///< Whether it is another rank of this node, and shared memory is allowed.
+  std::size_t bytes[2]{};       ///< Sent and received in a forward run of depth 1.
+  std::size_t piece_bytes = 0;  ///< Of what does not go through slots. The same at both ends.
+  mpi::endpoint to{};           ///< With the tag that the peer has chosen.
   mpi::endpoint from{};
-  std::unique_ptr<shared_slots> slots;  ///< Null at both ends, or at neither.
+  std::optional<shared_slots> slots;  ///< Empty at both ends, or at neither.
   /// Runs use the slots in their order. This is the one whose turn it is.
   std::atomic<std::uint64_t> slot_user{1};
 };
@@ -53,23 +79,22 @@ struct peer {
 /// The two messages of a run. Each goes through the slots if it fits, and else through MPI, behind its label.
 class peer_transfer {
  public:
-  explicit peer_transfer(peer& other) : peer_(&other) {}
-
   /// Posts the receive, and finds a place for what is to be sent.
-  void open(std::uint64_t run, const run_label& label, const call_site& site) {
-    const shared_slots* const slots = peer_->slots.get();
+  void open(peer& other, std::uint64_t run, const run_label& label, const call_site& site) {
+    const std::optional<shared_slots>& slots = other.slots;
+    peer_ = &other;
     run_ = run;
     sent_ = peer_->bytes[label.goes_back() ? 1 : 0] * label.depth;
     received_ = peer_->bytes[label.goes_back() ? 0 : 1] * label.depth;
-    sends_by_mpi_ = !peer_->is_self && (slots == nullptr || sent_ > slots->capacity());
-    is_posted_ = slots == nullptr;
-    holds_slots_ = slots != nullptr;
+    sends_by_mpi_ = !peer_->is_self && (!slots || sent_ > slots->capacity());
+    is_posted_ = !slots;
+    holds_slots_ = slots.has_value();
     has_label_ = peer_->is_self;
-    if (slots != nullptr && !sends_by_mpi_ && has_turn()) outbox_ = slots->outbox(run, sent_);
+    if (slots && !sends_by_mpi_ && has_turn()) outbox_ = slots->outbox(run, sent_);
     else outbox_ = outgoing_.allocate(sizeof label + sent_) + sizeof label;
     if (peer_->is_self) {
       inbox_ = outbox_;
-    } else if (slots != nullptr && received_ <= slots->capacity()) {
+    } else if (slots && received_ <= slots->capacity()) {
       inbox_ = slots->inbox(run, received_);
     } else {
       incoming_.receive(sizeof label + received_, peer_->piece_bytes, peer_->from, site);
@@ -151,7 +176,7 @@ class peer_transfer {
     return found != nullptr;
   }
 
-  peer* peer_;
+  peer* peer_ = nullptr;
   std::uint64_t run_ = 0;
   std::size_t sent_ = 0;
   std::size_t received_ = 0;
@@ -161,8 +186,8 @@ class peer_transfer {
   bool holds_slots_ = false;
   std::byte* outbox_ = nullptr;
   const std::byte* inbox_ = nullptr;
-  mpi::pieced_message outgoing_;
-  mpi::pieced_message incoming_;
+  pieced_message outgoing_;
+  pieced_message incoming_;
 };
 
 }  // namespace coll::detail

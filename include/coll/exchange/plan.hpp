@@ -4,7 +4,6 @@
 #pragma once
 
 #include <algorithm>
-#include <map>
 
 #include "coll/core/shared_segment.hpp"
 #include "coll/exchange/peer.hpp"
@@ -33,10 +32,14 @@ struct placed_link {
 
 class plan;
 
-/// The plans that live on one communicator, by the first of the tags under which this rank receives their messages.
-class plan_registry {
- public:
+/// The plans that live on one communicator.
+struct plan_registry {
   static constexpr int tags_of_a_plan = 3;
+
+  struct entry {
+    int tag;  ///< The first of those under which this rank receives the plan's messages.
+    const plan* owner;
+  };
 
   /// When the tags run out it starts over, and passes over those in use.
   int add(const plan& made, int largest, const call_site& site) {
@@ -44,16 +47,26 @@ class plan_registry {
     const std::scoped_lock lock{mutex};
     if (plans.size() >= to_size(count)) site.fail<error>({"MPI's tags suffice for ", count, " plans at a time"});
     for (;;) {
-      const int tag = private_tag::first_plan + std::exchange(next_, (next_ + 1) % count) * tags_of_a_plan;
-      if (plans.emplace(tag, &made).second) return tag;
+      const int tag = private_tag::first_plan + std::exchange(next, (next + 1) % count) * tags_of_a_plan;
+      if (const std::size_t at = place_of(tag); at == plans.size() || plans[at].tag != tag) {
+        plans.insert(at, {tag, &made});
+        return tag;
+      }
     }
   }
 
-  std::mutex mutex;
-  std::map<int, const plan*> plans;
+  void remove(int tag) {
+    const std::scoped_lock lock{mutex};
+    plans.erase(place_of(tag));
+  }
 
- private:
-  int next_ = 0;
+  [[nodiscard]] std::size_t place_of(int tag) const {
+    return plans.partition_point([tag](const entry& known) { return known.tag < tag; });
+  }
+
+  std::mutex mutex;
+  small_list<entry> plans;
+  int next = 0;
 };
 
 class plan {
@@ -68,13 +81,13 @@ class plan {
       agree(state_, site, [&](signature& shared) {
         list(links, shared);
         lay_out(links, element, depth);
-        if (!state_.plans) state_.plans = std::make_shared<plan_registry>();
+        if (!state_.plans) state_.plans = make_handle<plan_registry>();
         tag_ = registry().add(*this, std::min(largest_tag(), state_.ranks.bounds.plan_tag), site);
       });
       require_matching_ends(state_, links, element, site);
       connect(depth);
     } catch (...) {
-      unregister();
+      if (tag_ != 0) registry().remove(tag_);
       throw;
     }
   }
@@ -84,15 +97,15 @@ class plan {
   ~plan() {
     if (state_.driver.is_forked()) return;
     depart(shm::presence::left);
-    unregister();
+    registry().remove(tag_);
   }
 
   [[nodiscard]] const communicator& comm() const { return comm_; }
   [[nodiscard]] const call_site& site() const { return site_; }
-  [[nodiscard]] std::span<peer> peers() { return peers_; }
+  [[nodiscard]] std::vector<peer>& peers() { return peers_; }
   [[nodiscard]] bool has_slots() const { return has_slots_; }
-  [[nodiscard]] const std::vector<placed_link>& sends(bool back = false) const { return links_[back ? 1 : 0]; }
-  [[nodiscard]] const std::vector<placed_link>& receives(bool back = false) const { return sends(!back); }
+  [[nodiscard]] const small_list<placed_link>& sends(bool back = false) const { return links_[back ? 1 : 0]; }
+  [[nodiscard]] const small_list<placed_link>& receives(bool back = false) const { return sends(!back); }
 
   [[nodiscard]] std::uint64_t runs_started() const { return runs_started_.load(std::memory_order_relaxed); }
 
@@ -103,7 +116,7 @@ class plan {
 
   /// Tells the peers of this node that no further run will come.
   void depart(shm::presence reason) {
-    for (const peer& other : peers_)
+    for (peer& other : peers_)
       if (other.slots) other.slots->depart(reason);
   }
 
@@ -129,29 +142,27 @@ class plan {
   [[nodiscard]] plan_registry& registry() const { return *static_cast<plan_registry*>(state_.plans.get()); }
   [[nodiscard]] const limits& bounds() const { return state_.ranks.bounds; }
 
-  void unregister() const {
-    if (tag_ == 0) return;
-    const std::scoped_lock lock{registry().mutex};
-    registry().plans.erase(tag_);
-  }
-
   void lay_out(const route& links, const element_type& element, link_depth depth) {
-    std::map<int, std::size_t> places;
-    for (const std::vector<link_end>* ends : {&links.sends, &links.receives})
-      for (const link_end& end : *ends)
-        if (end.peer != no_rank) places[end.peer];
-    peers_ = std::vector<peer>(places.size());
-    for (std::size_t i = 0; auto& [rank, index] : places) {
-      peer& other = peers_[index = i++];
-      other.rank = rank;
+    rank_set all;
+    for (const link_end& end : links.sends) all.push_back(end.peer);
+    for (const link_end& end : links.receives) all.push_back(end.peer);
+    all.sort();
+    rank_set ranks;
+    for (const int rank : all)
+      if (rank != no_rank && (ranks.empty() || ranks.back() != rank)) ranks.push_back(rank);
+    peers_ = std::vector<peer>(ranks.size());
+    for (std::size_t i = 0; i != ranks.size(); ++i) {
+      peer& other = peers_[i];
+      const int rank = other.rank = ranks[i];
       other.is_self = rank == state_.rank();
       other.is_near = !other.is_self && !state_.chosen.mpi_only && state_.places.shares_node_with(rank);
     }
     for (const std::size_t side : {0U, 1U})
       for (const link_end& end : side == 0 ? links.sends : links.receives) {
-        placed_link& link = links_[side].emplace_back(placed_link{end.peer, end.extents});
+        placed_link& link = links_[side].push_back({end.peer, end.extents});
         link.bytes = end.extents.product(0, end.extents.ndim) * element.size;
-        if (end.peer != no_rank) place(link, places[end.peer], side, depth);
+        if (end.peer != no_rank)
+          place(link, ranks.partition_point([&](int rank) { return rank < end.peer; }), side, depth);
       }
   }
 
@@ -168,10 +179,9 @@ class plan {
   /// without.
   void connect(link_depth depth) {
     handshake tags{state_, site_};
-    std::vector<std::array<int, 2>> pairs(peers_.size());
-    std::vector<shared_segment> segments;
-    for (std::size_t i = 0; i != peers_.size(); ++i) {
-      peer& other = peers_[i];
+    std::vector<shared_segment> segments(peers_.size());
+    shared_segment* segment = segments.data();
+    for (peer& other : peers_) {
       const auto capacity = [&](std::size_t fields, std::size_t most) {
         const std::size_t unit = smaller(larger(other.bytes[0], other.bytes[1]), most);
         return smaller(unit * (depth == link_depth::any ? fields : 1), most);
@@ -184,16 +194,19 @@ class plan {
       // Slots are real memory, so the longer a message, the fewer fields they are made for.
       const std::size_t largest = 4 * bounds().slot_bytes;
       const std::size_t block = shared_slots::block_bytes(larger(capacity(32, largest / 8), capacity(4, largest)));
-      pairs[i] = {std::min(state_.rank(), other.rank), std::max(state_.rank(), other.rank)};
-      if (other.is_near) segments.push_back({pairs[i], block, block});
+      if (!other.is_near) continue;
+      segment->members.push_back(std::min(state_.rank(), other.rank));
+      segment->members.push_back(std::max(state_.rank(), other.rank));
+      segment->block_bytes = segment->own_bytes = block;
+      ++segment;
     }
     tags.complete();
-    open_segments(state_, segments, site_);
-    auto segment = segments.begin();
+    open_segments(state_, segments.data(), to_size(segment - segments.data()), site_);
+    segment = segments.data();
     for (peer& other : peers_) {
       os::segment memory = other.is_near ? std::move(segment++->memory) : os::segment{};
       if (memory.data() == nullptr) continue;
-      other.slots = std::make_unique<shared_slots>(std::move(memory), other.rank < state_.rank() ? 1 : 0);
+      other.slots.emplace(std::move(memory), other.rank < state_.rank() ? 1 : 0);
       has_slots_ = true;
     }
   }
@@ -201,11 +214,18 @@ class plan {
   communicator comm_;
   context& state_;
   call_site site_;
-  std::array<std::vector<placed_link>, 2> links_;
+  small_list<placed_link> links_[2];
   std::vector<peer> peers_;
   int tag_ = 0;
   bool has_slots_ = false;
   std::atomic<std::uint64_t> runs_started_{0};
 };
+
+template <class Plan, class... Arguments>
+std::shared_ptr<Plan> make_plan(const Arguments&... arguments) {
+  std::shared_ptr<Plan> made = make_handle<Plan>(arguments...);
+  made->self = made;
+  return made;
+}
 
 }  // namespace coll::detail

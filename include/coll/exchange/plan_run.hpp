@@ -12,15 +12,14 @@ class plan_run : public call {
  public:
   /// `links` must outlive every run.
   explicit plan_run(plan& links)
-      : call(*state_of(links.comm()), links.site()), plan_(links), lone_calls_(comm_->ranks) {
-    transfers_.reserve(links.peers().size());
-    for (peer& other : links.peers()) transfers_.emplace_back(other);
-  }
+      : call(*state_of(links.comm()), links.site()),
+        plan_(links),
+        transfers_(links.peers().size()),
+        lone_calls_(comm_->ranks) {}
 
   /// Readies it for `wait` or `start`. After its first step the peers can finish without this rank's help, unless the
   /// run is queued behind another.
   void prepare(const run_label& label) {
-    comm_->require_working(site_);
     restart();
     label_ = label;
     is_launched_ = is_borrowing_ = false;
@@ -34,8 +33,8 @@ class plan_run : public call {
 
   [[nodiscard]] bool has_slots() const { return plan_.has_slots(); }
   [[nodiscard]] const run_label& label() const { return label_; }
-  [[nodiscard]] const std::vector<placed_link>& sends() const { return plan_.sends(label_.goes_back()); }
-  [[nodiscard]] const std::vector<placed_link>& receives() const { return plan_.receives(label_.goes_back()); }
+  [[nodiscard]] const small_list<placed_link>& sends() const { return plan_.sends(label_.goes_back()); }
+  [[nodiscard]] const small_list<placed_link>& receives() const { return plan_.receives(label_.goes_back()); }
 
   [[nodiscard]] std::byte* outbox(const placed_link& link) const {
     return transfers_[link.peer].outbox() + link.offset * label_.depth;
@@ -76,7 +75,7 @@ class plan_run : public call {
 
   progress launch() {
     run_ = plan_.next_run();
-    for (peer_transfer& both : transfers_) both.open(run_, label_, site_);
+    for (std::size_t i = 0; i != transfers_.size(); ++i) transfers_[i].open(plan_.peers()[i], run_, label_, site_);
     pack();
     for (peer_transfer& both : transfers_) both.send(label_, site_);
     return progress::moved;
@@ -100,7 +99,7 @@ class plan_run : public call {
   }
 
   void note_blocked() final {
-    for (const peer& other : plan_.peers())
+    for (peer& other : plan_.peers())
       if (other.slots && !comm_->driver.has_threads()) other.slots->note_blocked(run_);
   }
 

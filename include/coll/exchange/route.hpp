@@ -1,10 +1,6 @@
 // The links of a plan, and the check that each has a matching other end.
 #pragma once
 
-#include <map>
-#include <string>
-#include <vector>
-
 #include "coll/collective/sparse_alltoall.hpp"
 #include "coll/core/context.hpp"
 
@@ -12,84 +8,84 @@ namespace coll::detail {
 
 /// One link of a plan, as one of its two ends sees it. Between two ranks, links match in listed order.
 struct link_end {
-  int peer = no_rank;
-  extent_list extents{};
-  std::string name{};  ///< For errors. If empty, its place in the list names it.
-};
-
-struct route {
-  std::vector<link_end> sends;
-  std::vector<link_end> receives;
-};
-
-/// One end of a link, in a form that can travel.
-struct link_offer {
-  static link_offer of(const link_end& end, const char* role, std::size_t index, const element_type& element) {
-    link_offer offer{element.id, end.extents};
-    (end.name.empty() ? text({role, " ", index}) : end.name).copy(offer.name.data(), offer.name.size() - 1);
-    element.name.copy(offer.element_name.data(), offer.element_name.size() - 1);
-    return offer;
-  }
+  bool operator<(const link_end& other) const { return peer != other.peer ? peer < other.peer : index < other.index; }
 
   [[nodiscard, gnu::cold]] std::string words(int rank, const char* preposition, int other) const {
-    return text({name.data(), " of rank ", rank, " (", shape_text(extents), " of ", element_name.data(), ", ",
+    return text({name.view(), " of rank ", rank, " (", shape_text(extents), " of ", element_name.view(), ", ",
                  preposition, " rank ", other, ")"});
   }
 
-  std::uint64_t element_id = 0;
+  int peer = no_rank;
   extent_list extents{};
-  std::array<char, 64> name{};
-  std::array<char, 64> element_name{};
+  fixed_text<64> name{};  ///< For errors. If empty, its place in the list names it.
+
+  // Filled in for the comparison.
+  std::size_t index = 0;
+  std::uint64_t element_id = 0;
+  fixed_text<64> element_name{};
 };
 
-using offers_by_rank = std::map<int, std::vector<link_offer>>;
+struct route {
+  small_list<link_end> sends;
+  small_list<link_end> receives;
+};
 
-inline offers_by_rank offers_of(const std::vector<link_end>& ends, const char* role, const element_type& element) {
-  offers_by_rank offers;
-  for (std::size_t i = 0; i != ends.size(); ++i)
-    if (ends[i].peer != no_rank) offers[ends[i].peer].push_back(link_offer::of(ends[i], role, i, element));
-  return offers;
-}
-
-/// Matches what `source` sends to this rank with what this rank receives from it.
-inline void match_offers(const std::vector<link_offer>& sent, const std::vector<link_offer>& awaited, int source,
-                         int me, const call_site& site) {
-  for (std::size_t i = 0; i != larger(sent.size(), awaited.size()); ++i) {
-    if (i == awaited.size()) site.fail<mismatch_error>({sent[i].words(source, "to", me), " has no matching receive"});
-    if (i == sent.size()) site.fail<mismatch_error>({awaited[i].words(me, "from", source), " has no matching send"});
-    if (sent[i].element_id != awaited[i].element_id || sent[i].extents != awaited[i].extents)
-      site.fail<mismatch_error>(
-          {sent[i].words(source, "to", me), " does not match ", awaited[i].words(me, "from", source)});
+/// The ends that have a peer, in the order of their peers, and in a form that can travel.
+inline small_list<link_end> comparable(const small_list<link_end>& ends, const char* role,
+                                       const element_type& element) {
+  small_list<link_end> result;
+  for (std::size_t i = 0; i != ends.size(); ++i) {
+    if (ends[i].peer == no_rank) continue;
+    link_end& end = result.push_back(ends[i]);
+    if (end.name.view().empty()) end.name.assign(text({role, " ", i}));
+    end.index = i;
+    end.element_id = element.id;
+    end.element_name.assign(element.name);
   }
+  result.sort();
+  return result;
 }
 
-/// Gives each rank's offers to their destinations.
-inline offers_by_rank send_offers(context& comm, const offers_by_rank& offers, const call_site& site) {
-  struct offer_post final : sparse_messages {
+/// Gives each rank's sends to their destinations. Returns those that arrive, with their sources as peers.
+inline small_list<link_end> exchange_sends(context& comm, const small_list<link_end>& sends, const call_site& site) {
+  struct link_post final : sparse_messages {
     region make_target(int source, std::size_t bytes) override {
-      arrived[source].resize(bytes / sizeof(link_offer));
-      return describe_bytes(arrived[source].data(), bytes);
+      return incoming.push_back({source, describe_bytes(memory.take(bytes), bytes)}).data;
     }
-    offers_by_rank arrived;
+    small_list<addressed> incoming;
+    scratch_pool memory;
   } post;
-  for (const auto& [destination, sent] : offers)
-    post.outgoing.push_back({destination, describe_bytes(sent.data(), sent.size() * sizeof(link_offer))});
+  for (std::size_t first = 0, end = 0; first != sends.size(); first = end) {
+    while (end != sends.size() && sends[end].peer == sends[first].peer) ++end;
+    post.outgoing.push_back({sends[first].peer, describe_bytes(&sends[first], (end - first) * sizeof(link_end))});
+  }
   run_sparse(comm, post, site);
-  return std::move(post.arrived);
+  small_list<link_end> arrived;
+  for (const auto& [source, data] : post.incoming)
+    for (std::size_t at = 0; at != data.bytes; at += sizeof(link_end))
+      arrived.push_back(*reinterpret_cast<const link_end*>(data.address(at))).peer =
+          static_cast<int>(source.magnitude());
+  arrived.sort();
+  return arrived;
 }
 
 /// Collective; every error is thrown on all ranks. It costs one message for each destination, and three small
 /// collectives.
 inline void require_matching_ends(context& comm, const route& links, const element_type& element,
                                   const call_site& site) {
-  const offers_by_rank arrived = send_offers(comm, offers_of(links.sends, "send", element), site);
+  const small_list<link_end> sent = exchange_sends(comm, comparable(links.sends, "send", element), site);
+  const small_list<link_end> awaited = comparable(links.receives, "receive", element);
+  const auto send = [&](std::size_t i) { return sent[i].words(sent[i].peer, "to", comm.rank()); };
+  const auto receive = [&](std::size_t i) { return awaited[i].words(comm.rank(), "from", awaited[i].peer); };
   agree(comm, site, [&](signature&) {
-    offers_by_rank awaited = offers_of(links.receives, "receive", element);
-    for (const auto& [source, sent] : arrived) {
-      match_offers(sent, awaited[source], source, comm.rank(), site);
-      awaited.erase(source);
+    for (std::size_t i = 0; i != larger(sent.size(), awaited.size()); ++i) {
+      const int sender = i < sent.size() ? sent[i].peer : INT_MAX;
+      const int source = i < awaited.size() ? awaited[i].peer : INT_MAX;
+      if (sender < source) site.fail<mismatch_error>({send(i), " has no matching receive"});
+      if (source < sender) site.fail<mismatch_error>({receive(i), " has no matching send"});
+      if (sent[i].element_id != awaited[i].element_id || sent[i].extents != awaited[i].extents)
+        site.fail<mismatch_error>({send(i), " does not match ", receive(i)});
     }
-    for (const auto& [source, unsent] : awaited) match_offers({}, unsent, source, comm.rank(), site);
   });
 }
 

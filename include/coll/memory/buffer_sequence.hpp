@@ -6,6 +6,7 @@
 
 #include "coll/data/overlap.hpp"
 #include "coll/memory/copy.hpp"
+#include "coll/memory/small_list.hpp"
 
 namespace coll::detail {
 
@@ -24,7 +25,7 @@ class buffer_sequence final : public buffer_chain {
       if (buffer.strides()[0] == 1)
         return add_piece(reinterpret_cast<std::byte*>(buffer.data()), buffer.size() * sizeof(T), plain);
     }
-    const region& described = described_.emplace_back(describe_view(buffer));
+    const region& described = described_.push_back(describe_view(buffer));
     add_piece(described.data, described.bytes, described_.size() - 1);
   }
 
@@ -47,12 +48,12 @@ class buffer_sequence final : public buffer_chain {
 
   /// Only buffers whose spans of addresses meet are compared, so a long list costs little.
   void require_writable_and_apart(const element_type& element, const call_site& site) const {
-    std::vector<address_span> spans;
+    small_list<address_span> spans;
     spans.reserve(pieces_.size());
     for (std::size_t i = 0; i != pieces_.size(); ++i) {
       const piece& next = pieces_[i];
       if (next.bytes == 0) continue;
-      address_span& span = spans.emplace_back();
+      address_span& span = spans.push_back({});
       span.begin = reinterpret_cast<std::uintptr_t>(next.data);
       span.end = span.begin + next.bytes;
       span.index = i;
@@ -62,8 +63,7 @@ class buffer_sequence final : public buffer_chain {
       const address_runs runs{described};
       span = {runs.begin(), runs.limit(), i};
     }
-    const auto is_lower = [](const address_span& a, const address_span& b) { return a.begin < b.begin; };
-    if (!std::is_sorted(spans.begin(), spans.end(), is_lower)) std::sort(spans.begin(), spans.end(), is_lower);
+    spans.sort();
     for (auto a = spans.begin(); a != spans.end(); ++a)
       for (auto b = a + 1; b != spans.end() && b->begin < a->end; ++b)
         if (overlap(buffer(a->index, element), buffer(b->index, element)))
@@ -97,6 +97,8 @@ class buffer_sequence final : public buffer_chain {
   };
 
   struct address_span {
+    bool operator<(const address_span& other) const { return begin < other.begin; }
+
     std::uintptr_t begin;
     std::uintptr_t end;
     std::size_t index;
@@ -104,7 +106,7 @@ class buffer_sequence final : public buffer_chain {
 
   void add_piece(std::byte* data, std::size_t bytes, std::size_t description) {
     // Field by field: copying a temporary that was just written stalls the processor.
-    piece& added = pieces_.emplace_back();
+    piece& added = pieces_.push_back({});
     added.data = data;
     added.bytes = bytes;
     added.end = bytes_ += bytes;
@@ -123,9 +125,9 @@ class buffer_sequence final : public buffer_chain {
     }
   }
 
-  std::vector<piece> pieces_;
+  small_list<piece> pieces_;
   std::vector<std::size_t> lengths_;
-  std::vector<region> described_;
+  small_list<region> described_;
   std::size_t bytes_ = 0;
 };
 

@@ -40,7 +40,8 @@ class device_interface {
   ~device_interface() = default;
 };
 
-/// The device on which this thread has work queued.
+/// The device on which this thread has work queued. Each module of a program has its own, so a back end, which may be
+/// another module's code, flushes what it has staged itself.
 inline thread_local device_interface* staging_device = nullptr;
 
 inline void flush_staging() {

@@ -1,6 +1,9 @@
-// A vector whose first few items need no allocation, which would be a large part of a short call.
+// A vector whose first few items need no allocation, which would be a large part of a short call. It also compiles
+// several times as fast as the standard one.
 #pragma once
 
+#include <algorithm>
+#include <cstdlib>
 #include <cstring>
 #include <type_traits>
 #include <utility>
@@ -9,7 +12,7 @@
 
 namespace coll::detail {
 
-template <class T, std::size_t Few>
+template <class T, std::size_t Few = 1>
   requires std::is_trivially_copyable_v<T>
 class small_list {
  public:
@@ -31,7 +34,7 @@ class small_list {
   /// As the constructor.
   void reset(std::size_t size) {
     clear();
-    if (size > capacity_) grow(size);
+    reserve(size);
     size_ = size;
     std::memset(static_cast<void*>(data_), 0, bytes());
   }
@@ -41,6 +44,36 @@ class small_list {
     return data_[size_++] = item;
   }
 
+  void insert(std::size_t index, const T& item) {
+    push_back(item);
+    std::memmove(static_cast<void*>(data_ + index + 1), data_ + index, (size_ - 1 - index) * sizeof(T));
+    data_[index] = item;
+  }
+
+  void erase(std::size_t index) {
+    std::memmove(static_cast<void*>(data_ + index), data_ + index + 1, (--size_ - index) * sizeof(T));
+  }
+
+  /// As the standard algorithm, but gives an index.
+  template <class Predicate>
+  [[nodiscard]] std::size_t partition_point(Predicate is_before) const {
+    return to_size(std::partition_point(begin(), end(), is_before) - begin());
+  }
+
+  void sort() {
+    const auto compare = [](const void* left, const void* right) {
+      const T& a = *static_cast<const T*>(left);
+      const T& b = *static_cast<const T*>(right);
+      return a < b ? -1 : int{b < a};
+    };
+    if (!std::is_sorted(begin(), end())) std::qsort(data_, size_, sizeof(T), compare);
+  }
+
+  void reserve(std::size_t capacity) {
+    if (capacity > capacity_) grow(capacity);
+  }
+
+  void truncate(std::size_t size) { size_ = size; }
   void clear() { size_ = 0; }
 
   [[nodiscard]] bool empty() const { return size_ == 0; }

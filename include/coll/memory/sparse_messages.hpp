@@ -1,9 +1,8 @@
 // Buffers for a few ranks, and a place for whatever arrives.
 #pragma once
 
-#include <vector>
-
 #include "coll/data/region.hpp"
+#include "coll/memory/small_list.hpp"
 
 namespace coll::detail {
 
@@ -17,7 +16,7 @@ struct sparse_messages {
   virtual region make_target(int source, std::size_t count) = 0;
 
   const element_type* element = &element_type_of<std::byte>;
-  std::vector<addressed> outgoing;
+  small_list<addressed> outgoing;
 
  protected:
   ~sparse_messages() = default;

@@ -1,6 +1,7 @@
 // What coll asks the system about processes, threads and memory.
 #pragma once
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>  // NOLINT(modernize-deprecated-headers): kill is POSIX's
@@ -36,6 +37,15 @@ struct alignas(8) process_id {
 inline std::uintptr_t thread_id() { return (std::uintptr_t)pthread_self(); }  // NOLINT: a number or a pointer
 
 inline void in_forked_child(void (*action)()) { pthread_atfork(nullptr, nullptr, action); }
+
+/// Keeps loaded the shared library that holds `address`. Returns whether there is one.
+inline bool pin_library(const void* address) {
+  Dl_info found{};
+  if (dladdr(address, &found) != 0 && dlopen(found.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE) != nullptr)
+    return true;
+  (void)dlerror();  // NOLINT(concurrency-mt-unsafe): or the program would find this error among its own
+  return false;
+}
 
 inline void yield() { sched_yield(); }
 

@@ -7,7 +7,6 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
-#include <array>
 #include <cstdio>
 #include <cstring>
 #include <utility>
@@ -56,15 +55,15 @@ class segment {
   }
 
   [[nodiscard]] int open(const segment_handle& handle) {
-    std::array<char, 64> path{};
-    (void)std::snprintf(path.data(), path.size(), "/proc/%jd/fd/%jd", std::intmax_t{handle.process},
+    char path[64];
+    (void)std::snprintf(path, sizeof path, "/proc/%jd/fd/%jd", std::intmax_t{handle.process},
                         std::intmax_t{handle.descriptor});
     // In another process namespace the same numbers name some other file, which must not even be opened.
     struct stat status{};
-    if (stat(path.data(), &status) != 0) return errno == ENOENT ? ESRCH : errno;
+    if (stat(path, &status) != 0) return errno == ENOENT ? ESRCH : errno;
     if (!std::cmp_equal(status.st_dev, handle.device) || status.st_ino != handle.inode) return ESRCH;
     handle_ = handle;
-    handle_.descriptor = ::open(path.data(), O_RDWR | O_CLOEXEC);
+    handle_.descriptor = ::open(path, O_RDWR | O_CLOEXEC);
     return file() < 0 ? errno : map();
   }
 

@@ -1,7 +1,7 @@
 // What the templates of messages hand to the core, and get back.
 #pragma once
 
-#include "coll/core/request_handle.hpp"
+#include "coll/core/interface.hpp"
 #include "coll/data/region.hpp"
 
 namespace coll::detail {

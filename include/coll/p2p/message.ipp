@@ -1,6 +1,5 @@
 #pragma once
 
-#include "coll/data/linkage.hpp"
 #include "coll/p2p/receive_call.hpp"
 #include "coll/p2p/send_call.hpp"
 
@@ -25,13 +24,13 @@ COLL_DETAIL_INLINE address checked_origin(const context& comm, any_integer peer,
 COLL_DETAIL_INLINE void send_message(context& comm, const region& data, address to, const extent_list* shape,
                                      const call_site& site) {
   // Waiting for its own receive would never end.
-  if (to.peer == comm.rank()) (new send_call{comm, data, to, shape, true, site})->go_on_alone();
+  if (to.peer == comm.rank()) call::make<send_call>(comm, data, to, shape, true, site)->go_on_alone();
   else send_call{comm, data, to, shape, false, site}.wait();
 }
 
 COLL_DETAIL_INLINE call_pointer start_send(const std::shared_ptr<context>& comm, const region& data, address to,
                                            std::unique_ptr<request_storage> storage, const call_site& site) {
-  call_pointer work{new send_call{*comm, data, to, nullptr, false, site}};
+  call_pointer work{call::make<send_call>(*comm, data, to, nullptr, false, site)};
   work->start(comm, std::move(storage));
   return work;
 }
@@ -54,7 +53,7 @@ COLL_DETAIL_INLINE arrival receive_message(context& comm, const element_type& el
 COLL_DETAIL_INLINE call_pointer start_receive(const std::shared_ptr<context>& comm, const region& buffer, address from,
                                               arrival& found, std::unique_ptr<request_storage> storage,
                                               const call_site& site) {
-  call_pointer work{new posted_receive{*comm, buffer, from, found, site}};
+  call_pointer work{call::make<posted_receive>(*comm, buffer, from, found, site)};
   work->start(comm, std::move(storage));
   return work;
 }

@@ -16,7 +16,7 @@ class receive_call : public message_call {
 
   void note(const MPI_Status& status) {
     const std::size_t total = mpi::received_bytes(status);
-    head_ = has_envelope() && total >= sizeof(mpi::envelope) ? sizeof(mpi::envelope) : 0;
+    head_ = has_envelope() && total >= sizeof(envelope) ? sizeof(envelope) : 0;
     found_ = {status.MPI_SOURCE, status.MPI_TAG, total - head_};
   }
 
@@ -36,9 +36,9 @@ class receive_call : public message_call {
 
  private:
   void open_envelope(const std::byte* head, const element_type& element) const {
-    mpi::envelope cover;
+    envelope cover;
     std::memcpy(static_cast<void*>(&cover), head, head_);
-    const bool is_covered = cover.signature == mpi::envelope::mark;
+    const bool is_covered = cover.signature == envelope::mark;
     const bool wants_shape = shape_ != nullptr;
     if (wants_shape && (!is_covered || cover.has_shape == 0)) found_.refuse(site_, {"was not sent by send_tensor"});
     if (!is_covered) found_.refuse(site_, {"was not sent by coll, which full checks require"});
@@ -131,7 +131,7 @@ class posted_receive final : public receive_call {
     require_writable(buffer, site);
     if (from.peer == MPI_PROC_NULL) return;
     comm.require_on_host(buffer, site);
-    const std::size_t bytes = (has_envelope() ? sizeof(mpi::envelope) : 0) + buffer.bytes;
+    const std::size_t bytes = (has_envelope() ? sizeof(envelope) : 0) + buffer.bytes;
     const bool packs = has_envelope() || !buffer.direct() || comm.chosen.has_timeout();
     landing_ = {packs ? requests_.scratch(bytes) : buffer.address(), bytes};
 #ifdef OPEN_MPI

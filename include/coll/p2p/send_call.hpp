@@ -44,10 +44,10 @@ class send_call final : public message_call {
 
  private:
   void post(const region& data, const extent_list* shape, bool copies) {
-    const std::size_t head = shape != nullptr || comm_->chosen.full_checks ? sizeof(mpi::envelope) : 0;
+    const std::size_t head = shape != nullptr || comm_->chosen.full_checks ? sizeof(envelope) : 0;
     const bool packs = copies || !is_zero_copy(data, data.bytes, head != 0);
     std::byte* const own = head != 0 || packs ? requests_.scratch(head + (packs ? data.bytes : 0)) : nullptr;
-    if (head != 0) ::new (own) mpi::envelope{mpi::envelope::of(*data.element, shape)};
+    if (head != 0) ::new (own) envelope{envelope::of(*data.element, shape)};
     if (packs) read(data, 0, data.bytes, own + head);
     const mpi::wire::block elements{packs ? own + head : data.address(), data.bytes};
     comm_->note_destination(other_.peer);

@@ -62,6 +62,7 @@ class batch final : public backend {
   progress advance() override {
     if (!test()) return progress::waiting;
     if (!is_issued_) return issue(), progress::moved;
+    flush_staging();
     if (carrier_ != nullptr) std::exchange(carrier_, nullptr)->release(*site_);
     return progress::done;
   }
@@ -70,6 +71,7 @@ class batch final : public backend {
 
   /// Nothing more is delivered.
   [[gnu::cold]] bool abandon() noexcept override {
+    flush_staging_quietly();
     requests_.abandon();
     deliveries_.clear();
     if (carrier_ != nullptr) std::exchange(carrier_, nullptr)->abandon();

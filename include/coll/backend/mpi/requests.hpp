@@ -26,6 +26,8 @@ class request_set {
   /// It lasts until `clear`, or for good if the requests are abandoned.
   std::byte* scratch(std::size_t bytes) { return scratch_.take(bytes); }
 
+  void reserve(std::size_t count) { requests_.reserve(count); }
+
   /// Where a collective is to put its request.
   MPI_Request* add_collective() { return add(role::collective, any_length); }
 

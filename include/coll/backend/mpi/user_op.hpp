@@ -4,7 +4,6 @@
 // which the callback finds it.
 #pragma once
 
-#include <array>
 #include <exception>
 #include <mutex>
 
@@ -63,7 +62,7 @@ class op_carriers {
 
   [[nodiscard]] MPI_Op operation(bool commutative) const { return operations_[commutative ? 1 : 0]; }
 
-  op_carrier& acquire(const reducer& op, std::size_t rank, const call_site& site) {
+  [[gnu::noinline]] op_carrier& acquire(const reducer& op, std::size_t rank, const call_site& site) {
     const std::size_t unit = op.type->is_users ? framing{*op.type}.frame_bytes() : op.type->unit;
     std::unique_lock lock{mutex_};
     op_carrier* found = first_;
@@ -80,9 +79,9 @@ class op_carriers {
   }
 
  private:
-  op_carriers() {
-    MPI_Op_create(&apply, 0, &operations_.front());
-    MPI_Op_create(&apply, 1, &operations_.back());
+  [[gnu::cold, gnu::noinline]] op_carriers() {
+    MPI_Op_create(&apply, 0, &operations_[0]);
+    MPI_Op_create(&apply, 1, &operations_[1]);
     at_finalize<&free_all>(this);
   }
 
@@ -92,8 +91,8 @@ class op_carriers {
   }
 
   static void fold(const reducer& op, const std::byte* left, std::byte* right, std::size_t bytes) {
-    const std::array<const std::byte*, 2> operands{left, right};
-    op.fold(right, operands.data(), operands.size(), bytes);
+    const std::byte* const operands[]{left, right};
+    op.fold(right, operands, 2, bytes);
   }
 
   // NOLINTNEXTLINE(readability-non-const-parameter): the signature is MPI's
@@ -129,7 +128,7 @@ class op_carriers {
 
   std::mutex mutex_;
   op_carrier* first_ = nullptr;
-  std::array<MPI_Op, 2> operations_{};
+  MPI_Op operations_[2]{};
 };
 
 }  // namespace coll::detail::mpi

@@ -1,7 +1,6 @@
 // Describes one message to MPI, however long it is.
 #pragma once
 
-#include <array>
 #include <initializer_list>
 #include <span>
 
@@ -52,9 +51,9 @@ class wire {
   /// Each block becomes some large pages and a rest, so that no count outgrows an `int`.
   [[gnu::noinline]] void describe_blocks(std::initializer_list<block> blocks, const limits& bounds,
                                          const call_site& site) {
-    std::array<int, 6> lengths{};
-    std::array<MPI_Aint, 6> addresses{};
-    std::array<MPI_Datatype, 6> types{};
+    int lengths[6]{};
+    MPI_Aint addresses[6]{};
+    MPI_Datatype types[6]{};
     MPI_Datatype page = MPI_DATATYPE_NULL;
     std::size_t used = 0;
     const auto add = [&](std::byte* start, std::size_t length, MPI_Datatype type) {
@@ -70,8 +69,7 @@ class wire {
       add(bytes.data(), pages, page);
       add(bytes.data() + pages * bounds.mpi_count, bytes.size() % bounds.mpi_count, MPI_BYTE);
     }
-    check_mpi(MPI_Type_create_struct(static_cast<int>(used), lengths.data(), addresses.data(), types.data(), &datatype),
-              site);
+    check_mpi(MPI_Type_create_struct(static_cast<int>(used), lengths, addresses, types, &datatype), site);
     if (page != MPI_DATATYPE_NULL) MPI_Type_free(&page);
     check_mpi(MPI_Type_commit(&datatype), site);
     is_derived_ = true;

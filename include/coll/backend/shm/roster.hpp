@@ -1,9 +1,8 @@
 // What each rank of a node tells the others about itself, so that a wait that cannot end says why.
 #pragma once
 
-#include <array>
 #include <atomic>
-#include <span>
+#include <cstring>
 #include <string>
 
 #include "coll/data/error.hpp"
@@ -19,7 +18,7 @@ enum class presence : std::uint8_t { here, left, failed, timed_out, died };
 /// Throws for a rank that is gone. `owned` is what it may have dropped, and `task` what it has not completed.
 [[noreturn, gnu::cold]] inline void fail_without(std::size_t rank, presence state, const char* owned,
                                                  std::string_view task, const call_site& site) {
-  constexpr std::array deeds{"", "dropped the ", "failed", "timed out", "died"};
+  constexpr const char* deeds[]{"", "dropped the ", "failed", "timed out", "died"};
   const text_pieces cause{"rank ",
                           rank,
                           " ",
@@ -41,8 +40,8 @@ struct alignas(line_bytes) roster_entry {
   std::atomic<presence> state;
   std::atomic<bool> is_visiting;  ///< Whether it may be working on other ranks' shared buffers.
   std::atomic<bool> ends_job;     ///< In the first entry, and written by any rank: whether one has called MPI_Abort.
-  std::array<std::atomic<char>, 24> operation;
-  std::array<std::atomic<char>, 64> file;
+  std::atomic<char> operation[24];
+  std::atomic<char> file[64];
 };
 
 class roster {
@@ -121,8 +120,12 @@ class roster {
 
   [[nodiscard, gnu::cold]] std::string last_call(std::size_t rank) const {
     const roster_entry& peer = entry(rank);
-    if (peer.operation[0].load() == '\0') return text({"the making of the communicator"});
-    return text({load(peer.operation).data(), " at ", load(peer.file).data(), ":", peer.line.load()});
+    char operation[sizeof peer.operation]{};
+    char file[sizeof peer.file]{};
+    load(peer.operation, sizeof operation, operation);
+    load(peer.file, sizeof file, file);
+    if (operation[0] == '\0') return text({"the making of the communicator"});
+    return text({operation, " at ", file, ":", peer.line.load()});
   }
 
  private:
@@ -132,21 +135,21 @@ class roster {
 
   [[nodiscard]] bool has_died(std::size_t rank) const { return entry(rank).process.load().has_died(self_); }
 
-  static void store(std::span<std::atomic<char>> field, std::string_view text) {
-    text.remove_prefix(text.size() - smaller(text.size(), field.size() - 1));
-    for (std::size_t i = 0; i <= text.size(); ++i)
-      field[i].store(i < text.size() ? text[i] : '\0', std::memory_order_relaxed);
+  /// Keeps the end of a text that is too long.
+  static void store(std::atomic<char>* field, std::size_t size, const char* text) {
+    const std::size_t length = std::strlen(text);
+    text += length - smaller(length, size - 1);
+    do (field++)->store(*text, std::memory_order_relaxed);
+    while (*text++ != '\0');
   }
 
-  static std::array<char, 65> load(std::span<const std::atomic<char>> field) {
-    std::array<char, 65> letters{};
-    for (std::size_t i = 0; i != field.size(); ++i) letters[i] = field[i].load(std::memory_order_relaxed);
-    return letters;
+  static void load(const std::atomic<char>* field, std::size_t size, char* text) {
+    for (std::size_t i = 0; i + 1 != size; ++i) text[i] = field[i].load(std::memory_order_relaxed);
   }
 
   [[gnu::noinline]] void rename(const call_site& site) {
-    if (site.name.text != operation_) store(mine_->operation, operation_ = site.name.text);
-    if (site.where.file_name() != file_) store(mine_->file, file_ = site.where.file_name());
+    if (site.name.text != operation_) store(mine_->operation, sizeof mine_->operation, operation_ = site.name.text);
+    if (site.where.file_name() != file_) store(mine_->file, sizeof mine_->file, file_ = site.where.file_name());
   }
 
   std::byte* first_;

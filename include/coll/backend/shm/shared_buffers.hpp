@@ -2,11 +2,65 @@
 // ranks' buffers, and one step to learn that nobody needs this rank's buffer any longer.
 #pragma once
 
+#include <mutex>
+
 #include "coll/backend/shm/reduce.hpp"
-#include "coll/backend/shm/shared_areas.hpp"
 #include "coll/data/overlap.hpp"
 
 namespace coll::detail::shm {
+
+/// An address in this rank's part of an area, and with it the same place in every other part.
+struct shared_place {
+  explicit operator bool() const { return in_first_part != nullptr; }
+  [[nodiscard]] std::byte* of(std::size_t rank) const { return in_first_part + rank * stride; }
+
+  std::byte* in_first_part = nullptr;
+  std::size_t stride = 0;
+  std::uint64_t key = 0;  ///< Equal on ranks that mean the same place.
+};
+
+/// The areas of memory that all ranks of a team have mapped for the user's data, each with one part for each rank. A
+/// buffer may be dropped on any thread, so the list has a lock.
+class shared_areas {
+ public:
+  /// All ranks add their areas in the same order.
+  void add(std::byte* first_part, std::size_t stride, std::size_t rank) {
+    const std::scoped_lock lock{changing_};
+    const area added{reinterpret_cast<std::uintptr_t>(first_part + rank * stride), {first_part, stride, ++added_}};
+    areas_.insert(count_up_to(added.own_part), added);
+  }
+
+  void remove(const std::byte* own_part) {
+    const std::scoped_lock lock{changing_};
+    areas_.erase(count_up_to(reinterpret_cast<std::uintptr_t>(own_part)) - 1);
+  }
+
+  /// Empty unless the region lies without gaps in one of this rank's parts.
+  [[nodiscard]] shared_place find(const region& buffer) {
+    const auto address = reinterpret_cast<std::uintptr_t>(buffer.address());
+    const std::scoped_lock lock{changing_};
+    const std::size_t count = buffer.direct() ? count_up_to(address) : 0;
+    if (count == 0) return {};
+    const auto& [own_part, start] = areas_[count - 1];
+    const std::size_t offset = address - own_part;
+    if (offset >= start.stride || buffer.bytes > start.stride - offset) return {};
+    return {start.in_first_part + offset, start.stride, mix(mix(1, start.key), offset)};
+  }
+
+ private:
+  struct area {
+    std::uintptr_t own_part;
+    shared_place start;
+  };
+
+  [[nodiscard]] std::size_t count_up_to(std::uintptr_t address) const {
+    return areas_.partition_point([address](const area& next) { return next.own_part <= address; });
+  }
+
+  std::mutex changing_;
+  small_list<area, 1> areas_;  ///< By the address of this rank's part.
+  std::uint64_t added_ = 0;
+};
 
 class shared_buffers_backend final : public backend {
  public:
@@ -29,7 +83,7 @@ class shared_buffers_backend final : public backend {
     if (!ranks_.test()) return progress::waiting;
     if (has_worked_) return progress::done;
     has_worked_ = !ranks_.has_heard(notice::disagrees);
-    if (has_worked_) work(*task_);
+    if (has_worked_) with_staging([this] { work(*task_); });
     ranks_.members().note_visiting(false);
     return has_worked_ ? ranks_.arrive() : progress::declined;
   }

@@ -59,12 +59,12 @@ class buffer_run final : public plan_run {
 };
 
 /// Errors name where it was built.
-class neighbor_plan final : public neighbor_plan_interface, public std::enable_shared_from_this<neighbor_plan> {
+class neighbor_plan final : public neighbor_plan_interface {
  public:
   neighbor_plan(const communicator& comm, const element_type& element, neighbor_list sent, neighbor_list received,
                 const call_site& where)
       : links_(comm, element, link_depth::one, where, [&](route& ends, signature&) {
-          const auto list = [&](neighbor_list given, const char* role, std::vector<link_end>& listed) {
+          const auto list = [&](neighbor_list given, const char* role, small_list<link_end>& listed) {
             for (std::size_t i = 0; i != given.peers.size(); ++i) {
               checked_size(given.shapes[i], element.size, where);
               listed.push_back({checked_peer(given.peers[i], comm.size(), role, where), given.shapes[i]});
@@ -79,25 +79,30 @@ class neighbor_plan final : public neighbor_plan_interface, public std::enable_s
   }
 
   void run(bool back, std::span<const region> inputs, std::span<const region> outputs) override {
-    prepare(blocking_, back, inputs, outputs);
+    check(back, inputs, outputs);
+    blocking_.prepare(back, inputs, outputs);
     blocking_.wait();
   }
 
   /// The run has memory of its own, so that several may be pending.
   call_pointer start(bool back, std::span<const region> inputs, std::span<const region> outputs,
                      std::unique_ptr<request_storage> storage) override {
-    auto started = std::make_unique<buffer_run>(links_);
-    started->plan_owner = shared_from_this();
-    prepare(*started, back, inputs, outputs);
+    check(back, inputs, outputs);
+    auto* const started = call::make<buffer_run>(links_);
+    call_pointer owner{started};
+    started->plan_owner = self.lock();
+    started->prepare(back, inputs, outputs);
     started->start(state_of(links_.comm()), std::move(storage));
-    return call_pointer{started.release()};
+    return owner;
   }
+
+  std::weak_ptr<void> self;  ///< Set by its maker, so that a request can keep it alive.
 
  private:
   [[nodiscard]] const call_site& site() const { return links_.site(); }
 
-  void prepare(buffer_run& next, bool back, std::span<const region> inputs, std::span<const region> outputs) const {
-    const std::vector<placed_link>& receives = links_.receives(back);
+  void check(bool back, std::span<const region> inputs, std::span<const region> outputs) const {
+    const small_list<placed_link>& receives = links_.receives(back);
     require_shapes(inputs, links_.sends(back), "input");
     require_shapes(outputs, receives, "output");
     for (const region& in : inputs) require_readable(in, site());
@@ -111,10 +116,10 @@ class neighbor_plan final : public neighbor_plan_interface, public std::enable_s
     }
     for (const auto& buffers : {inputs, outputs})
       for (const region& buffer : buffers) state_of(links_.comm())->require_on_host(buffer, site());
-    next.prepare(back, inputs, outputs);
+    state_of(links_.comm())->require_working(site());
   }
 
-  void require_shapes(std::span<const region> buffers, const std::vector<placed_link>& ends, const char* role) const {
+  void require_shapes(std::span<const region> buffers, const small_list<placed_link>& ends, const char* role) const {
     for (std::size_t i = 0; i != buffers.size(); ++i)
       if (ends[i].extents.ndim != 0 && buffers[i].extents != ends[i].extents)
         site().fail({role, " ", i, " has shape ", shape_text(buffers[i].extents), ", but the plan has ",
@@ -124,5 +129,13 @@ class neighbor_plan final : public neighbor_plan_interface, public std::enable_s
   plan links_;
   buffer_run blocking_{links_};
 };
+
+COLL_DETAIL_INLINE std::shared_ptr<neighbor_plan_interface> make_neighbor_plan(const communicator& comm,
+                                                                               const element_type& element,
+                                                                               neighbor_list sent,
+                                                                               neighbor_list received,
+                                                                               const call_site& site) {
+  return make_plan<neighbor_plan>(comm, element, sent, received, site);
+}
 
 }  // namespace coll::detail

@@ -50,7 +50,7 @@ class halo_boxes {
   /// the part lies in its packed box. The two faces of the last axis share cache lines and pages, so a large field is
   /// walked slab by slab, with all boxes in each. Ghosts are walked backward, to meet what packing left in the cache.
   template <class Visit>
-  void for_each_part(const region& field, bool ghosts, const std::vector<placed_link>& links, Visit visit) const {
+  void for_each_part(const region& field, bool ghosts, const small_list<placed_link>& links, Visit visit) const {
     constexpr std::size_t rows_in_cache = 1024;
     if (field.bytes == 0) return;
     const std::size_t fitting = larger(rows_in_cache / padded_.product(1, padded_.ndim - 1), 1);
@@ -120,13 +120,15 @@ class halo_boxes {
     }
   }
 
-  [[nodiscard]] std::string side_name(const grid_layout::place& steps) const {
-    return text({"side (", numbers_text({steps.data(), padded_.ndim}, ", "), ")"});
+  [[nodiscard]] fixed_text<64> side_name(const grid_layout::place& steps) const {
+    fixed_text<64> name;
+    name.assign(text({"side (", numbers_text({steps.data(), padded_.ndim}, ", "), ")"}));
+    return name;
   }
 
   extent_list padded_;
   std::string form_;
-  std::array<std::vector<corner>, 2> starts_;
+  small_list<corner> starts_[2];
 };
 
 class halo_run final : public field_run {
@@ -194,9 +196,16 @@ class halo_plan final : private halo_boxes, public field_plan {
                    shape_text(wanted)});
   }
 
-  [[nodiscard]] std::unique_ptr<field_run> make_run(plan& links) const override {
-    return std::make_unique<halo_run>(links, static_cast<const halo_boxes&>(*this));
+  [[nodiscard]] field_run* make_run(plan& links) const override {
+    return call::make<halo_run>(links, static_cast<const halo_boxes&>(*this));
   }
 };
+
+COLL_DETAIL_INLINE std::shared_ptr<field_plan_interface> make_halo_plan(const grid_layout& ranks,
+                                                                        const halo_widths& given,
+                                                                        const element_type& element,
+                                                                        const call_site& site) {
+  return make_plan<halo_plan>(ranks, given, element, site);
+}
 
 }  // namespace coll::detail

@@ -14,41 +14,44 @@ namespace coll::detail {
 
 /// The indices of all sends, or of all receives, one link after another.
 struct cell_list {
+  using cells = small_list<std::size_t>;
+
   void add(const link& given, int peer) {
     if (peer != no_rank)
       for (const std::int64_t index : given.indices) indices.push_back(to_size(index));
     const auto is_gap = [](std::size_t a, std::size_t b) { return b != a + 1; };
-    const auto first = indices.begin() + to_signed(starts.back());
+    auto* const first = indices.begin() + to_signed(starts.back());
     is_block.push_back(first != indices.end() && std::adjacent_find(first, indices.end(), is_gap) == indices.end());
     starts.push_back(indices.size());
   }
 
   /// Once all links are added.
   void analyze() {
-    distinct = indices;
-    std::sort(distinct.begin(), distinct.end());
-    distinct.erase(std::unique(distinct.begin(), distinct.end()), distinct.end());
-    distinct.shrink_to_fit();
+    cells sorted = indices;
+    sorted.sort();
+    for (const std::size_t index : sorted)
+      if (distinct.empty() || distinct.back() != index) distinct.push_back(index);
     places.reserve(indices.size());
-    std::vector<std::size_t> last_use(distinct.size(), dyn);
+    cells last_use(distinct.size());
+    for (std::size_t& use : last_use) use = dyn;
     for (std::size_t i = 0; i + 1 != starts.size(); ++i)
       for (std::size_t at = starts[i], stretch = at; at != starts[i + 1]; ++at) {
-        places.push_back(to_size(std::lower_bound(distinct.begin(), distinct.end(), indices[at]) - distinct.begin()));
+        places.push_back(distinct.partition_point([&](std::size_t index) { return index < indices[at]; }));
         const std::size_t earlier = std::exchange(last_use[places.back()], at);
         if (earlier == dyn) continue;
         overwritten.push_back(earlier);
         if (earlier >= stretch) cuts.push_back(stretch = at);
       }
-    std::sort(overwritten.begin(), overwritten.end());
+    overwritten.sort();
   }
 
-  std::vector<std::size_t> indices;
-  std::vector<std::size_t> starts{0};    ///< Where each link begins in `indices`, and where the last one ends.
-  std::vector<bool> is_block;            ///< Whether a link's indices count up by one, as those of appended ghosts do.
-  std::vector<std::size_t> cuts;         ///< Where links are cut into stretches in which no index repeats.
-  std::vector<std::size_t> overwritten;  ///< Where an index stands that comes again later.
-  std::vector<std::size_t> distinct;     ///< Each index once.
-  std::vector<std::size_t> places;       ///< For each of `indices`, its place in `distinct`.
+  cells indices;
+  cells starts{1};            ///< Where each link begins in `indices`, and where the last one ends.
+  small_list<bool> is_block;  ///< Whether a link's indices count up by one, as those of appended ghosts do.
+  cells cuts;                 ///< Where links are cut into stretches in which no index repeats.
+  cells overwritten;          ///< Where an index stands that comes again later.
+  cells distinct;             ///< Each index once.
+  cells places;               ///< For each of `indices`, its place in `distinct`.
 };
 
 class graph_cells {
@@ -76,9 +79,9 @@ class graph_cells {
     const char* peer;
   };
 
-  std::vector<link_end> list_side(const std::vector<link>& given, cell_list& cells, side_words words, int ranks,
-                                  const call_site& site) {
-    std::vector<link_end> ends;
+  small_list<link_end> list_side(const std::vector<link>& given, cell_list& cells, side_words words, int ranks,
+                                 const call_site& site) {
+    small_list<link_end> ends;
     for (const link& each : given) {
       const int peer = checked_peer(std::int64_t{each.peer}, ranks, words.peer, site);
       for (const std::int64_t index : each.indices)
@@ -93,7 +96,7 @@ class graph_cells {
     return ends;
   }
 
-  std::array<cell_list, 2> lists_;
+  cell_list lists_[2];
   std::optional<std::size_t> size_;
   std::size_t needed_ = 0;
 };
@@ -129,7 +132,7 @@ class graph_run final : public field_run {
     for (const field& each : fields()) {
       const host_cells from = reach(each, cells, true);
       const std::size_t size = cell_bytes(each);
-      auto lost = cells.overwritten.begin();
+      const auto* lost = cells.overwritten.begin();
       for (std::size_t i = 0; i != sends().size(); ++i) {
         if (sends()[i].rank == no_rank) continue;
         std::byte* const packed = outbox(sends()[i], each);
@@ -148,7 +151,7 @@ class graph_run final : public field_run {
     const cell_list& cells = cells_.sent(!back);
     for (const field& each : fields()) {
       if (back) {
-        const std::vector<std::size_t>& ghosts = cells_.sent(back).distinct;
+        const row_indices ghosts = cells_.sent(back).distinct;
         const std::size_t bytes = ghosts.size() * cell_bytes(each);
         rows_.write(each.cells, ghosts, clear(scratch(bytes), bytes, each));
       }
@@ -165,7 +168,7 @@ class graph_run final : public field_run {
 
   void deliver(const field& each, const cell_list& cells, const host_cells& to) {
     const std::size_t size = cell_bytes(each);
-    auto cut = cells.cuts.begin();
+    const auto* cut = cells.cuts.begin();
     for (std::size_t i = 0; i != receives().size(); ++i)
       for (std::size_t first = cells.starts[i], end = cells.starts[i + 1]; first != end;) {
         const std::byte* const arrived = inbox(receives()[i], each) + (first - cells.starts[i]) * size;
@@ -202,9 +205,16 @@ class graph_plan final : private graph_cells, public field_plan {
  private:
   void require_shape(const region& cells, std::size_t index) const override { require_cells(cells, index, site()); }
 
-  [[nodiscard]] std::unique_ptr<field_run> make_run(plan& links) const override {
-    return std::make_unique<graph_run>(links, static_cast<const graph_cells&>(*this));
+  [[nodiscard]] field_run* make_run(plan& links) const override {
+    return call::make<graph_run>(links, static_cast<const graph_cells&>(*this));
   }
 };
+
+COLL_DETAIL_INLINE std::shared_ptr<field_plan_interface> make_graph_plan(const communicator& comm,
+                                                                         const graph_options& given,
+                                                                         const element_type& element,
+                                                                         const call_site& site) {
+  return make_plan<graph_plan>(comm, given, element, site);
+}
 
 }  // namespace coll::detail
