@@ -11,6 +11,7 @@ namespace coll::detail::patterns {
 inline constexpr pattern barrier{transfer_kind::barrier, &shm::barrier, &mpi::barrier};
 inline constexpr pattern broadcast{transfer_kind::broadcast, &shm::broadcast, &mpi::broadcast};
 inline constexpr pattern allreduce{transfer_kind::fold, &shm::fold, &mpi::allreduce_or_scan};
+inline constexpr pattern size_table{transfer_kind::fold, &shm::fold_words, &mpi::allreduce_or_scan};
 inline constexpr pattern reduce{transfer_kind::fold, &shm::fold, &mpi::reduce};
 inline constexpr pattern scan = allreduce;
 inline constexpr pattern exscan{transfer_kind::fold, &shm::fold, &mpi::exscan};

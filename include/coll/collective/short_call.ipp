@@ -12,20 +12,19 @@ class meeting final : public numbered_call {
  public:
   using numbered_call::numbered_call;
 
-  /// Publishes `bytes` at `data`. Returns whether the ranks agree.
-  [[gnu::always_inline]] bool run(shm::team& ranks, std::uint64_t digest, const std::byte* data, std::size_t bytes) {
-    if (bytes != 0) copy_bytes(ranks.outbox(bytes), data, bytes);
-    ranks.sign(digest);
-    ranks.arrive();
+  /// Once this rank has arrived. Returns whether the ranks agree.
+  [[gnu::always_inline]] bool await(shm::team& ranks) {
     announce();
-    if (!wait_with([&] { return done_if(ranks.test() || is_over()); }, timeout())) time_out(timeout());
+    if (!wait_with([&]() __attribute__((always_inline)) { return done_if(ranks.test() || is_over()); }, timeout()))
+      time_out(timeout());
     rethrow_failure();
     note_unblocked();
     return !ranks.has_heard(shm::notice::disagrees);
   }
 
  private:
-  progress advance() override { return done_if(comm_->team()->test()); }
+  /// `await` polls the team itself.
+  progress advance() override { return progress::waiting; }
 };
 
 /// For a result `parts` times as long as the input.
@@ -48,8 +47,10 @@ template <class Collect, class ThroughMpi>
   if (!comm.turns.is_empty()) return short_outcome::declined;
   try {
     if (shm::team* const ranks = comm.team()) {
-      if (!meeting{comm, call.site}.run(*ranks, terms.digest(call.site), call.in, bytes))
-        return short_outcome::disagreed;
+      if (bytes != 0) copy_bytes(ranks->outbox(bytes), call.in, bytes);
+      ranks->sign(terms.digest(call.site));
+      ranks->arrive();
+      if (!meeting{comm, call.site}.await(*ranks)) return short_outcome::disagreed;
       collect(*ranks);
     } else {
       check_mpi(through_mpi(comm.internal), call.site);

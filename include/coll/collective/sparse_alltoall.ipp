@@ -29,10 +29,9 @@ class sparse_call final : public collective {
     mpi::route way = comm_->message_route(private_tag::sparse + static_cast<int>(comm_->sparse_exchanges++ % 2));
     way.collectives = way.messages;
     exchange_.open(way, site());
+    own_backend_ = &exchange_;
     return {};
   }
-
-  backend* own_backend() override { return &exchange_; }
 
   sparse_messages& messages_;
   mpi::sparse_exchange exchange_;

@@ -132,9 +132,9 @@ class call : public operation {
   }
 
   /// Brings a dropped request to its end. Returns false if the object must live on, as MPI works in its memory.
-  [[gnu::cold]] bool wind_down() noexcept {
+  bool wind_down() noexcept {
     const bool is_idle = !comm_->driver.is_forked() && (is_over() || finish_dropped());
-    if (!comm_->driver.is_forked()) leave_engine();
+    if (is_listed_ && !comm_->driver.is_forked()) leave_engine();
     if (is_idle && failure_ && std::uncaught_exceptions() == exceptions_) report_lost_error();
     if (is_idle) return true;
     owned_comm_.reset();
@@ -224,7 +224,7 @@ class call : public operation {
     unclaim();
   }
 
-  bool finish_dropped() noexcept {
+  [[gnu::cold, gnu::noinline]] bool finish_dropped() noexcept {
     if (comm_->driver.runs()) dispatch(&call::cancel, *this);
     const bool is_unwinding = std::uncaught_exceptions() > exceptions_;
     const double limit = is_unwinding && grace_period < timeout() ? grace_period : timeout();

@@ -15,7 +15,7 @@ namespace coll::detail {
 /// An operation fills in the protected virtual functions.
 class collective : public numbered_call {
  public:
-  using numbered_call::numbered_call;
+  collective(context& comm, const call_site& site) : numbered_call(comm, site) {}
 
   [[gnu::noinline]] ~collective() override {
     if (is_request()) delete calls_;
@@ -49,15 +49,13 @@ class collective : public numbered_call {
   /// Whether ranks must exchange sizes first. It may depend only on the form of the call and on `is_checked`.
   [[nodiscard]] virtual bool exchanges_sizes() const { return false; }
   /// It runs even if `prepare` threw.
-  virtual transfer exchange_sizes() { return make_table(0), allreduce_table(); }
+  virtual transfer exchange_sizes() { return compare_digests(); }
   /// Called when the sizes have arrived, for a call that has sent the table's head by other means.
   virtual void merge_heads() {}
   /// It throws on all ranks or on none, unless it returns true: then all ranks agree once more, and so learn of any
   /// local error that it has noted.
   virtual bool validate_sizes() { return false; }
   virtual transfer transfer_data() = 0;
-  /// A back end of the call's own, for `transfer_data`.
-  virtual backend* own_backend() { return nullptr; }
   virtual void conclude() {}
 
   [[nodiscard]] const call_site& site() const { return site_; }
@@ -81,11 +79,12 @@ class collective : public numbered_call {
   /// often fits the flag's cache line.
   transfer allreduce_table() {
     const region& words = table_.describe(!stage_uses_team());
-    return {&patterns::allreduce, words, words, size_table::union_of_words};
+    return {&patterns::size_table, words, words, size_table::union_of_words};
   }
 
   signature signature_;
   size_table table_;
+  backend* own_backend_ = nullptr;  ///< `transfer_data` may name one, which then comes before all others.
 
  private:
   enum class stage : std::uint8_t { fresh, entering, agreeing, exchanging_sizes, confirming, transferring, reporting };
@@ -137,38 +136,39 @@ class collective : public numbered_call {
     const stage last = stage_;
     if (last == stage::exchanging_sizes) dispatch(&collective::merge_heads, *this);
     if (last == stage::entering ? has_disagreed_ : !table_.ranks_agree()) return exchange_reports();
-    if (last == stage::entering && comm_->chosen.full_checks) return agree(stage::agreeing);
-    if (last < stage::exchanging_sizes && exchanges_sizes_) {
-      stage_ = stage::exchanging_sizes;
-      return start_transfer(dispatch(&collective::exchange_sizes, *this));
-    }
+    if (last == stage::entering && comm_->chosen.full_checks)
+      return start_stage(stage::agreeing, &collective::compare_digests);
+    if (last < stage::exchanging_sizes && exchanges_sizes_)
+      return start_stage(stage::exchanging_sizes, &collective::exchange_sizes);
     if (last == stage::exchanging_sizes) {
       error_is_shared_ = true;
       const bool confirms = dispatch(&collective::validate_sizes, *this);
       error_is_shared_ = false;
       // In a team, the first step of the transfer confirms it.
-      if (confirms && (!uses_team() || comm_->chosen.full_checks)) return agree(stage::confirming);
+      if (confirms && (!uses_team() || comm_->chosen.full_checks))
+        return start_stage(stage::confirming, &collective::compare_digests);
     }
-    stage_ = stage::transferring;
-    return start_transfer(has_local_error() ? transfer{&patterns::barrier}
-                                            : dispatch(&collective::transfer_data, *this));
+    return start_stage(stage::transferring, has_local_error() ? &collective::object : &collective::transfer_data);
   }
 
-  [[gnu::noinline]] progress agree(stage next) {
-    stage_ = next;
+  progress exchange_reports() { return start_stage(stage::reporting, &collective::report); }
+
+  /// A team learns of a local error in any step.
+  transfer object() { return {&patterns::barrier}; }  // NOLINT(readability-convert-member-functions-to-static)
+
+  transfer compare_digests() {
     make_table(0);
-    return start_transfer(allreduce_table());
+    return allreduce_table();
   }
 
-  [[gnu::cold, gnu::noinline]] progress exchange_reports() {
-    stage_ = stage::reporting;
-    call_report report = report_of(signature_, site_);
-    report.local_error.assign(local_error_);
-    report.blames_peer = blames_peer_ ? 1 : 0;
+  [[gnu::cold]] transfer report() {
+    call_report mine = report_of(signature_, site_);
+    mine.local_error.assign(local_error_);
+    mine.blames_peer = blames_peer_ ? 1 : 0;
     local_error_.clear();
     digest_ = 0;
-    std::memcpy(make_table(report_words * size()) + report_words * rank(), &report, sizeof report);
-    return start_transfer(allreduce_table());
+    std::memcpy(make_table(report_words * size()) + report_words * rank(), &mine, sizeof mine);
+    return allreduce_table();
   }
 
   progress finish() {
@@ -180,8 +180,10 @@ class collective : public numbered_call {
     return progress::done;
   }
 
-  [[gnu::noinline]] progress start_transfer(const transfer& task) {
-    task_ = task;
+  [[gnu::noinline]] progress start_stage(stage next, transfer (collective::*describe)()) {
+    stage_ = next;
+    // Made in place, since copying what was just written stalls the processor.
+    ::new (&task_) transfer{(this->*describe)()};
     task_.digest = digest_;
     task_.has_local_error = has_local_error();
     next_backend_ = stage_uses_team() ? 0 : std::size(comm_->backends);
@@ -195,7 +197,7 @@ class collective : public numbered_call {
   }
 
   [[gnu::noinline]] progress start_backend() {
-    if (stage_ == stage::transferring && !has_local_error()) running_ = dispatch(&collective::own_backend, *this);
+    running_ = own_backend_;
     while (running_ == nullptr || !dispatch(&backend::start, *running_, task_)) {
       running_ = next_backend_ != std::size(comm_->backends) ? comm_->backends[next_backend_++] : calls_;
       if (running_ == calls_) calls_->open(mpi_route(), site_);
@@ -240,8 +242,7 @@ class collective : public numbered_call {
 
   [[gnu::cold]] void check_peers() final try { numbered_call::check_peers(); } catch (const error& cause) {
     // MPI cannot cancel a collective, so a third rank's data could still reach the caller's buffer.
-    const bool is_in_mpi =
-        running_ != nullptr && (running_ == calls_ || running_ == dispatch(&collective::own_backend, *this));
+    const bool is_in_mpi = running_ != nullptr && (running_ == calls_ || running_ == own_backend_);
     if (is_in_mpi && stage_ == stage::transferring && size() > 2 && !comm_->chosen.has_timeout())
       comm_->end_job(cause.what());
     throw;
@@ -268,7 +269,9 @@ class collective : public numbered_call {
   std::uint64_t turn_ = 0;
   std::uint64_t digest_ = 0;
   std::string local_error_;
-  transfer task_;
+  union {
+    transfer task_;
+  };
   std::size_t transfers_ = 0;  ///< How many stages have begun before this one.
   std::size_t next_backend_ = 0;
   backend* running_ = nullptr;

@@ -47,7 +47,7 @@ struct signature {
   [[nodiscard]] std::uint64_t element_key() const { return element != nullptr ? element->id : 0; }
   [[nodiscard]] std::uint64_t reduction_key() const { return reduction != nullptr ? reduction->name.hash : 0; }
 
-  [[nodiscard]] std::uint64_t digest(const call_site& site) const {
+  [[nodiscard, gnu::always_inline]] std::uint64_t digest(const call_site& site) const {
     // These are hashes already, so a sum will do, and it is quicker than a chain.
     const std::uint64_t keys = site.name.hash + 3 * form.hash + 5 * element_key() + 7 * reduction_key() +
                                11 * shape_key() + 13 * counts_key() + 17 * selection;

@@ -46,7 +46,7 @@ COLL_DETAIL_INLINE arrival receive_message(context& comm, const region& buffer, 
 COLL_DETAIL_INLINE arrival receive_message(context& comm, const element_type& element, result_maker maker, address from,
                                            extent_list* shape, const call_site& site) {
   arrival found;
-  matched_receive{comm, from, found, site, shape}.run(describe_dense(nullptr, element, {1, {0}}), maker);
+  matched_receive{comm, from, found, site, shape}.run(element, maker);
   return found;
 }
 

@@ -77,16 +77,22 @@ class matched_receive final : public receive_call {
  public:
   using receive_call::receive_call;
 
-  /// With a `maker`, `buffer` only tells the element type.
-  void run(const region& buffer, result_maker maker = {}) {
-    buffer_ = buffer;
-    maker_ = maker;
+  void run(const region& buffer) {
+    buffer_ = &buffer;
     if (other_.peer != MPI_PROC_NULL) wait();
+  }
+
+  /// Into a result that is made to fit.
+  void run(const element_type& element, result_maker maker) {
+    region made = describe_dense(nullptr, element, {1, {0}});
+    made_ = &made;
+    maker_ = maker;
+    run(made);
   }
 
  private:
   progress advance() override {
-    if (is_matched_) return requests_.test(site_) ? deliver(buffer_, own_, packed_) : progress::waiting;
+    if (is_matched_) return requests_.test(site_) ? deliver(*buffer_, own_, packed_) : progress::waiting;
     MPI_Message matched = MPI_MESSAGE_NULL;
     MPI_Status status;
     int is_there = 0;
@@ -101,21 +107,23 @@ class matched_receive final : public receive_call {
   }
 
   void post(MPI_Message& matched) {
-    const bool is_made = maker_.make != nullptr;
-    if (is_made) buffer_ = maker_.make(maker_.result, {1, {found_.bytes / buffer_.element->size}});
-    const bool fits = found_.bytes <= buffer_.bytes && found_.bytes % buffer_.element->size == 0;
+    const bool is_made = made_ != nullptr;
+    const region& buffer = *buffer_;
+    if (is_made) *made_ = maker_.make(maker_.result, {1, {found_.bytes / buffer.element->size}});
+    const bool fits = found_.bytes <= buffer.bytes && found_.bytes % buffer.element->size == 0;
     // The envelope may yet refuse it, and then the caller's own buffer must be as it was.
-    const bool packs = !fits || (has_envelope() && !is_made) || !is_zero_copy(buffer_, found_.bytes, has_envelope());
+    const bool packs = !fits || (has_envelope() && !is_made) || !is_zero_copy(buffer, found_.bytes, has_envelope());
     if (packs || has_envelope()) own_ = requests_.scratch(head_ + (packs ? found_.bytes : 0));
     if (packs) packed_ = own_ + head_;
-    const mpi::wire::block elements{packs ? packed_ : buffer_.address(), found_.bytes};
+    const mpi::wire::block elements{packs ? packed_ : buffer.address(), found_.bytes};
     if (head_ != 0) requests_.receive({bounds(), site_, {{own_, head_}, elements}}, matched, site_);
     else
-      requests_.receive({elements, fits ? *buffer_.element : element_type_of<std::byte>, bounds(), site_}, matched,
+      requests_.receive({elements, fits ? *buffer.element : element_type_of<std::byte>, bounds(), site_}, matched,
                         site_);
   }
 
-  region buffer_;
+  const region* buffer_ = nullptr;
+  region* made_ = nullptr;
   result_maker maker_;
   std::byte* own_ = nullptr;
   std::byte* packed_ = nullptr;

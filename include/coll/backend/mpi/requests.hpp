@@ -88,9 +88,7 @@ class request_set {
     std::size_t bytes;
   };
 
-  [[gnu::noinline]] MPI_Request* add(role is, std::size_t bytes) {
-    return &requests_.push_back({MPI_REQUEST_NULL, is, bytes}).handle;
-  }
+  MPI_Request* add(role is, std::size_t bytes) { return &requests_.push_back({MPI_REQUEST_NULL, is, bytes}).handle; }
 
   [[gnu::noinline]] bool test_next(const call_site& site) {
     request& next = requests_[finished_];

@@ -67,7 +67,7 @@ inline void fold_level(team& ranks, const transfer& task, cursor& at, const leve
 }
 
 /// A short fold rides on the levels of one step.
-inline progress butterfly_fold(team& ranks, const transfer& task, cursor& at) {
+[[gnu::noinline]] inline progress butterfly_fold(team& ranks, const transfer& task, cursor& at) {
   const std::size_t bytes = task.in.whole().bytes;
   if (at.steps == 0) {
     task.op.load(ranks.outbox(bytes * task.op.growth()), operand(ranks, task.in.whole(), 0, bytes), bytes);
@@ -94,7 +94,7 @@ class sliced_fold {
         slice_(even_slice(ranks, in_.bytes, task.op.type->unit)),
         chunk_(slice_ * ranks.size()) {}
 
-  progress step(cursor& at) const {
+  [[gnu::noinline]] progress step(cursor& at) const {
     if (at.steps != 0) {
       ranks_.keep_outbox();
       fold_own_slice(at.offset + ranks_.rank() * slice_);
@@ -155,7 +155,7 @@ class sliced_fold {
 };
 
 /// An allreduce, a reduce or a scan. Ranks that get no result leave their output alone.
-inline progress fold(team& ranks, const transfer& task, cursor& at) {
+[[gnu::noinline]] inline progress fold(team& ranks, const transfer& task, cursor& at) {
   const std::size_t bytes = task.in.whole().bytes;
   if (!can_reduce(ranks, task.op)) return agree_and_decline(ranks, at);
   // Slicing moves the data out and back. Between two ranks, a reduce or a scan need only move it one way.
@@ -164,6 +164,18 @@ inline progress fold(team& ranks, const transfer& task, cursor& at) {
   if (ranks.layout().levels > 1 && bytes * task.op.growth() <= ranks.layout().short_bytes)
     return butterfly_fold(ranks, task, at);
   return sliced_fold{ranks, task}.step(at);
+}
+
+/// An allreduce in place of a few contiguous words, which is half of a short call that exchanges sizes.
+inline progress fold_words(team& ranks, const transfer& task, cursor& at) {
+  const region& words = task.in.whole();
+  if (!folds_whole(ranks, words.bytes)) return fold(ranks, task, at);
+  if (at.steps != 0) {
+    fold_inboxes(ranks, task.op, ranks.size(), words.data, words.data, words.bytes);
+    return progress::done;
+  }
+  std::memcpy(ranks.outbox(words.bytes), words.data, words.bytes);
+  return ranks.arrive();
 }
 
 inline progress reduce_scatter(team& ranks, const transfer& task, cursor& at) {

@@ -18,10 +18,10 @@ class slots_backend final : public backend {
   }
 
   progress advance() override {
-    const bool has_met = at_.at_each_level == nullptr
-                             ? ranks_.test()
-                             : ranks_.test([this](const level& at) { at_.at_each_level(ranks_, *task_, at_, at); });
-    if (!has_met) return progress::waiting;
+    const auto visit = [this](const level& here) {
+      if (at_.at_each_level != nullptr) at_.at_each_level(ranks_, *task_, at_, here);
+    };
+    if (!ranks_.test(visit)) return progress::waiting;
     return ranks_.has_heard(notice::disagrees) ? progress::disagreed : step();
   }
 
