@@ -12,9 +12,8 @@ compare_ids(respelled $<TARGET_FILE:identity_respelled>)
 
 # compare_compiler(<name> <program> <flag>...): the second build is by that compiler.
 function(compare_compiler name program)
-  find_program(COLL_IDENTITY_${name} NAMES ${program})
-  if(NOT COLL_IDENTITY_${name})
-    coll_add_skip(identity.${name} "no ${program}")
+  if(NOT program)
+    coll_add_skip(identity.${name} "no ${name}")
     return()
   endif()
   set(output ${CMAKE_CURRENT_BINARY_DIR}/identity_${name}_table)
@@ -22,14 +21,10 @@ function(compare_compiler name program)
   set(macros $<TARGET_PROPERTY:identity_respelled,COMPILE_DEFINITIONS>)
   # Depending on the first build stands for depending on the headers. The table calls no MPI, so none is linked.
   add_custom_command(OUTPUT ${output} DEPENDS table.cpp identity_table COMMAND_EXPAND_LISTS VERBATIM
-    COMMAND ${COLL_IDENTITY_${name}} -std=c++20 ${ARGN} "-I$<JOIN:${folders},;-I>" "-D$<JOIN:${macros},;-D>"
+    COMMAND ${program} -std=c++20 ${ARGN} "-I$<JOIN:${folders},;-I>" "-D$<JOIN:${macros},;-D>"
             ${CMAKE_CURRENT_SOURCE_DIR}/table.cpp -o ${output})
   add_custom_target(identity_${name} ALL DEPENDS ${output})
   compare_ids(${name} ${output})
 endfunction()
-compare_compiler(clang clang++-19 -fno-rtti)
-if(COLL_HAS_NVCC)
-  compare_compiler(nvcc nvcc -x cu)
-else()
-  coll_add_skip(identity.nvcc "no nvcc")
-endif()
+compare_compiler(clang "${COLL_CLANG}" -fno-rtti)
+compare_compiler(nvcc "${CMAKE_CUDA_COMPILER}" -x cu)

@@ -5,6 +5,10 @@ target_compile_options(interface_names PRIVATE -Wall -Wextra)
 string(REPLACE . , version ${PROJECT_VERSION})
 target_compile_definitions(interface_names PRIVATE PACKAGE_VERSION=${version})
 
+add_library(interface_separate OBJECT separate.cpp)
+target_link_libraries(interface_separate PRIVATE coll::coll)
+target_compile_options(interface_separate PRIVATE -Wall -Wextra)
+
 set(include ${PROJECT_SOURCE_DIR}/include)
 set(flags -I${include})
 if(TARGET coll::device)

@@ -182,6 +182,7 @@ GIVES((comm.options() = {coll::checks::standard, coll::transport::automatic, col
       coll::communicator_options&);
 GIVES((std::tuple{comm.rank(), comm.size(), comm.node_rank(), comm.native(), comm.uses_shared_memory()}),
       std::tuple<int, int, int, MPI_Comm, bool>);
+GIVES((comm.describe()), std::string);
 static_assert(std::copyable<coll::communicator> && std::equality_comparable<coll::communicator>);
 
 // Requests

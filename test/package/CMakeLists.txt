@@ -12,7 +12,13 @@ endfunction()
 add_package_test(include ${PROJECT_SOURCE_DIR}/examples/kmeans.cpp)
 add_package_test(fetch ${CMAKE_CURRENT_SOURCE_DIR}/wave.cpp)
 add_package_test(install ${PROJECT_SOURCE_DIR}/examples/kmeans.cpp)
+add_package_test(separate ${CMAKE_CURRENT_SOURCE_DIR}/wave.cpp)
 add_package_test(pkg_config ${CMAKE_CURRENT_SOURCE_DIR}/wave.cpp)
 
 # So that the linter knows how to read it.
 coll_add_program(wave EXCLUDE_FROM_ALL wave.cpp)
+
+# As far as Linux can stand in for another system.
+coll_add_program(elsewhere elsewhere.cpp)
+target_compile_options(elsewhere PRIVATE -O0 -Werror)
+coll_add_run(package.elsewhere 3 COMMAND elsewhere)
