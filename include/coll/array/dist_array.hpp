@@ -10,6 +10,8 @@
 namespace coll {
 namespace detail {
 
+const array_state& described(const auto& array) { return private_access::state(array); }
+
 template <class Function, class T, std::size_t... Axis>
 constexpr bool gives_elements(std::index_sequence<Axis...>) {
   return std::is_invocable_r_v<T, Function&, decltype(Axis)...>;
@@ -41,30 +43,11 @@ concept array_element = storable_element<std::remove_const_t<T>>;
 template <class Function, class T, std::size_t N>
 concept index_function = detail::gives_elements<Function, T>(std::make_index_sequence<N>{});
 
-template <array_element T, std::size_t N, memory_space Space = host_memory>
-  requires(N <= max_axes)
-class dist_array;
-
-namespace detail {
-
-template <class T, std::size_t N, class Space>
-const array_state& described(const dist_array<T, N, Space>& array) {
-  return *array.state_;
-}
-
-/// As `last_resort`, but a user's own `sum` or `at` of a tensor does not have to compete with it.
-struct array_last_resort {
-  template <class T, std::size_t N, class Space>
-  array_last_resort(const dist_array<T, N, Space>&);
-};
-
-}  // namespace detail
-
 /// An array with `N` axes, split along one of them into one block for each rank.
 ///
 /// It is a handle: copies and views share the elements and keep them alive. A collective call on it throws on all
 /// ranks or on none, whatever the communicator's checks, and changes nothing if it throws.
-template <array_element T, std::size_t N, memory_space Space>
+template <array_element T, std::size_t N, memory_space Space = host_memory>
   requires(N <= max_axes)
 class dist_array {
  public:
@@ -205,7 +188,7 @@ class dist_array {
   }
 
  private:
-  friend const detail::array_state& detail::described<T, N, Space>(const dist_array& array);
+  friend detail::private_access;
 
   static constexpr detail::array_kind kind = detail::kind_of<value_type, Space>();
 
@@ -226,4 +209,13 @@ class dist_array {
   [[no_unique_address]] Space space_;
 };
 
+namespace detail {
+
+/// As `last_resort`, but a user's own `sum` or `at` of a tensor does not have to compete with it.
+struct array_last_resort {
+  template <class T, std::size_t N, class Space>
+  array_last_resort(const dist_array<T, N, Space>&);
+};
+
+}  // namespace detail
 }  // namespace coll

@@ -7,16 +7,6 @@
 
 namespace coll {
 
-template <std::size_t N>
-class axes;
-
-namespace detail {
-template <std::size_t N>
-std::array<any_integer, N> values_of(const axes<N>& along) {
-  return along.values_;
-}
-}  // namespace detail
-
 /// Several axes of an array. Negative ones count from the last.
 template <std::size_t N>
 class axes : detail::role {
@@ -24,12 +14,12 @@ class axes : detail::role {
   /// They are checked by the call that uses them.
   template <integer... Axes>
     requires(sizeof...(Axes) == N)
-  constexpr explicit axes(Axes... given) : values_{detail::any_integer{given}...} {}
+  constexpr explicit axes(Axes... given) : value_{detail::any_integer{given}...} {}
 
  private:
-  friend std::array<detail::any_integer, N> detail::values_of<N>(const axes& along);
+  friend detail::private_access;
 
-  std::array<detail::any_integer, N> values_;
+  std::array<detail::any_integer, N> value_;
 };
 
 /// Counts the axes.
@@ -44,7 +34,11 @@ inline constexpr reproducible_t reproducible{};
 
 namespace detail {
 
-inline std::array<any_integer, 1> values_of(axis along) { return {value_of(along)}; }
+inline integer_span values_of(const axis& along) { return {&value_of(along), 1}; }
+template <std::size_t N>
+integer_span values_of(const axes<N>& along) {
+  return {value_of(along).data(), N};
+}
 
 template <class Along>
 inline constexpr std::size_t axis_count = std::same_as<Along, axis> ? 1 : 0;

@@ -8,16 +8,7 @@
 #include "coll/memory/buffer_sequence.hpp"
 
 namespace coll {
-
-template <element T>
-class buffer_list;
-
 namespace detail {
-
-template <class T>
-const buffer_sequence& sequence_of(const buffer_list<T>& list) {
-  return list.sequence_;
-}
 
 template <class First, class... Rest>
 concept can_be_fused = (in_place_buffer<First> && ... && output_for<Rest, First>);
@@ -41,16 +32,16 @@ class buffer_list {
   template <in_place_buffer B>
     requires buffer_of<B, T>
   void add(B&& elements) {
-    sequence_.add(detail::view_of(elements));
+    value_.add(detail::view_of(elements));
   }
 
   /// Makes room for `count` buffers.
-  void reserve(std::size_t count) { sequence_.reserve(count); }
+  void reserve(std::size_t count) { value_.reserve(count); }
 
  private:
-  friend const detail::buffer_sequence& detail::sequence_of<T>(const buffer_list& list);
+  friend detail::private_access;
 
-  detail::buffer_sequence sequence_;
+  detail::buffer_sequence value_;
 };
 
 /// The buffers of a range, for `allreduce` and `broadcast` to handle in one pass.
@@ -93,7 +84,7 @@ struct fused {
 
 template <class T>
 region describe(fused<T>& buffers) {
-  return detail::sequence_of(buffers.list).joined(element_type_of<T>);
+  return detail::value_of(buffers.list).joined(element_type_of<T>);
 }
 
 }  // namespace detail

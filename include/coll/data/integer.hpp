@@ -18,6 +18,14 @@ namespace detail {
 /// The most elements or bytes that one buffer may hold.
 inline constexpr std::size_t max_size = PTRDIFF_MAX;
 
+/// Reads what public types keep from their users. They befriend it.
+struct private_access {
+  static constexpr const auto& value(const auto& holder) { return holder.value_; }
+  static const auto& state(const auto& handle) { return *handle.state_; }
+};
+
+constexpr const auto& value_of(const auto& holder) { return private_access::value(holder); }
+
 class any_integer {
  public:
   constexpr any_integer() = default;

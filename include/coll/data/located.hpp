@@ -7,12 +7,6 @@
 
 namespace coll {
 
-class located_integer;
-
-namespace detail {
-constexpr any_integer value_of(const located_integer& number);
-}  // namespace detail
-
 /// The first of several integer arguments. Any integer becomes one, and with it the place that errors name.
 class located_integer {
  public:
@@ -25,14 +19,10 @@ class located_integer {
   [[nodiscard]] constexpr std::source_location where() const { return where_; }
 
  private:
-  friend constexpr detail::any_integer detail::value_of(const located_integer& number);
+  friend detail::private_access;
 
   detail::any_integer value_;
   std::source_location where_;
 };
-
-namespace detail {
-constexpr any_integer value_of(const located_integer& number) { return number.value_; }
-}  // namespace detail
 
 }  // namespace coll

@@ -30,20 +30,6 @@ inline constexpr int wildcard = INT_MIN + 2;
 /// Holds the bases of public types. Were they in `detail`, a user's unqualified call would search all of that.
 namespace no_adl {
 struct role {};
-class number_role;
-template <std::size_t N>
-class peers_role;
-}  // namespace no_adl
-
-using no_adl::number_role, no_adl::peers_role, no_adl::role;
-
-constexpr any_integer value_of(const number_role& number);
-template <std::size_t N>
-constexpr const std::array<any_integer, N>& ranks_of(const peers_role<N>& peers) {
-  return peers.ranks_;
-}
-
-namespace no_adl {
 
 // Values are checked by the call that uses them, where all ranks can learn of a bad one.
 class number_role : public role {
@@ -59,7 +45,7 @@ class number_role : public role {
   // NOLINTNEXTLINE(modernize-use-equals-delete)
   explicit number_role(T);  // a root, tag or axis is an integer, never a floating-point value
 
-  friend constexpr any_integer detail::value_of(const number_role& number);
+  friend private_access;
 
   any_integer value_;
 };
@@ -68,17 +54,17 @@ template <std::size_t N>
 class peers_role : public role {
  public:
   template <rank_value... Ranks>
-  constexpr explicit peers_role(Ranks... ranks) : ranks_{any_integer{+ranks}...} {}
+  constexpr explicit peers_role(Ranks... ranks) : value_{any_integer{+ranks}...} {}
 
  private:
-  friend constexpr const std::array<any_integer, N>& detail::ranks_of<N>(const peers_role& peers);
+  friend private_access;
 
-  std::array<any_integer, N> ranks_;
+  std::array<any_integer, N> value_;
 };
 
 }  // namespace no_adl
 
-constexpr any_integer value_of(const number_role& number) { return number.value_; }
+using no_adl::number_role, no_adl::peers_role, no_adl::role;
 
 }  // namespace detail
 
@@ -162,7 +148,7 @@ concept source = std::same_as<T, from<1>> || std::same_as<T, no_rank_t>;
 
 namespace detail {
 
-constexpr any_integer peer_of(const peers_role<1>& peer) { return ranks_of(peer)[0]; }
+constexpr any_integer peer_of(const peers_role<1>& peer) { return value_of(peer)[0]; }
 constexpr any_integer peer_of(no_rank_t peer) { return int{peer}; }
 
 inline int checked_rank(any_integer rank, int size, const char* role, const call_site& site) {

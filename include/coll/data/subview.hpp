@@ -18,7 +18,6 @@ template <class T>
 concept slice_end = integer<T> || std::same_as<T, all_t>;
 
 class slice;
-class located_slice;
 
 namespace detail {
 
@@ -31,7 +30,6 @@ struct index_run {
 
 constexpr index_run selected(const slice& range, std::size_t extent, const call_site& site);
 constexpr std::source_location origin_of(const slice& range);
-constexpr const slice& value_of(const located_slice& range);
 
 }  // namespace detail
 
@@ -70,7 +68,7 @@ class located_slice {
  public:
   /// A slice, and the place that errors name.
   constexpr located_slice(const slice& range, std::source_location caller = std::source_location::current())
-      : range_(range), where_(caller) {}
+      : value_(range), where_(caller) {}
   /// The same for a whole axis.
   constexpr located_slice(all_t, std::source_location caller = std::source_location::current())
       : located_slice(slice{all, all}, caller) {}
@@ -79,16 +77,15 @@ class located_slice {
   [[nodiscard]] constexpr std::source_location where() const { return where_; }
 
  private:
-  friend constexpr const slice& detail::value_of(const located_slice& range);
+  friend detail::private_access;
 
-  slice range_;
+  slice value_;
   std::source_location where_;
 };
 
 namespace detail {
 
 constexpr std::source_location origin_of(const slice& range) { return range.where_; }
-constexpr const slice& value_of(const located_slice& range) { return range.range_; }
 
 constexpr index_run selected(const slice& range, std::size_t extent, const call_site& site) {
   const std::int64_t step = range.step_;

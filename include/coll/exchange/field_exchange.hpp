@@ -122,8 +122,8 @@ class field_exchange {
   void add(Field& field) const {
     if constexpr (buffer<Field>) plan_->add(detail::describe(field));
     else
-      for (std::size_t i = 0; i != detail::sequence_of(field).lengths().size(); ++i)
-        plan_->add(detail::sequence_of(field).buffer(i, detail::element_type_of<T>));
+      for (std::size_t i = 0; i != detail::value_of(field).lengths().size(); ++i)
+        plan_->add(detail::value_of(field).buffer(i, detail::element_type_of<T>));
   }
 
   static detail::field_action accumulation() {

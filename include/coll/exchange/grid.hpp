@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "coll/data/index_block.hpp"
 #include "coll/exchange/grid_layout.hpp"
@@ -33,17 +34,6 @@ struct grid_options {
   std::array<bool, N> periodic{};  ///< Whether an axis wraps around.
 };
 
-template <std::size_t N>
-  requires grid_axes<N>
-class grid;
-
-namespace detail {
-template <std::size_t N>
-const grid_layout& layout_of(const grid<N>& ranks) {
-  return *ranks.layout_;
-}
-}  // namespace detail
-
 /// Ranks lie in row-major order, and keep their numbers. Copies share one state.
 template <std::size_t N>
   requires grid_axes<N>
@@ -54,8 +44,8 @@ class grid {
   /// differ in their options.
   explicit grid(const communicator& comm, const grid_options<N>& choices = {},
                 std::source_location where = std::source_location::current())
-      : layout_(std::make_shared<detail::grid_layout>(comm, choices.dims.values(), choices.periodic,
-                                                      detail::call_site{"grid", where})) {}
+      : state_(
+            std::make_shared<state>(comm, choices.dims.values(), choices.periodic, detail::call_site{"grid", where})) {}
 
   /// There is no move, so that no grid is ever empty.
   grid(const grid&) = default;
@@ -65,16 +55,16 @@ class grid {
   ~grid() = default;
 
   /// The communicator that it was made from.
-  [[nodiscard]] const communicator& comm() const { return layout_->comm(); }
+  [[nodiscard]] const communicator& comm() const { return state_->comm(); }
   /// The number of ranks along each axis.
-  [[nodiscard]] std::array<int, N> dims() const { return narrowed(layout_->dims()); }
+  [[nodiscard]] std::array<int, N> dims() const { return narrowed(state_->dims()); }
   /// This rank's place.
-  [[nodiscard]] std::array<int, N> coords() const { return narrowed(layout_->coords()); }
+  [[nodiscard]] std::array<int, N> coords() const { return narrowed(state_->coords()); }
 
   /// Which axes wrap around.
   [[nodiscard]] std::array<bool, N> periodic() const {
     std::array<bool, N> result{};
-    for (std::size_t axis = 0; axis != N; ++axis) result[axis] = layout_->is_periodic(axis);
+    for (std::size_t axis = 0; axis != N; ++axis) result[axis] = state_->is_periodic(axis);
     return result;
   }
 
@@ -82,15 +72,15 @@ class grid {
   template <integer Rank>
   [[nodiscard]] std::array<int, N> coords(Rank rank,
                                           std::source_location where = std::source_location::current()) const {
-    return narrowed(layout_->coords_of(detail::checked_rank(rank, comm().size(), "rank", {"coords", where})));
+    return narrowed(state_->coords_of(detail::checked_rank(rank, comm().size(), "rank", {"coords", where})));
   }
 
   /// The rank at a place. Periodic axes wrap; beyond an open boundary lies `no_rank`.
-  [[nodiscard]] int rank_at(const per_axis<N>& place) const { return layout_->rank_at({}, place.values()); }
+  [[nodiscard]] int rank_at(const per_axis<N>& place) const { return state_->rank_at({}, place.values()); }
 
   /// The rank that lies the given steps away from this one, or `no_rank`.
   [[nodiscard]] int neighbor(const per_axis<N>& steps) const {
-    return layout_->rank_at(layout_->coords(), steps.values());
+    return state_->rank_at(state_->coords(), steps.values());
   }
 
   /// The same, along one axis.
@@ -98,7 +88,7 @@ class grid {
   [[nodiscard]] int neighbor(axis along, Steps steps,
                              std::source_location where = std::source_location::current()) const {
     per_axis<N> all_steps;
-    all_steps[layout_->checked(detail::value_of(along), {"neighbor", where})] = detail::any_integer{steps}.clamped();
+    all_steps[state_->checked(detail::value_of(along), {"neighbor", where})] = detail::any_integer{steps}.clamped();
     return neighbor(all_steps);
   }
 
@@ -113,13 +103,13 @@ class grid {
   [[nodiscard]] index_block<N> block(const per_axis<N>& global, Rank rank,
                                      std::source_location where = std::source_location::current()) const {
     const detail::call_site site{"block", where};
-    const auto place = layout_->coords_of(detail::checked_rank(rank, comm().size(), "rank", site));
+    const auto place = state_->coords_of(detail::checked_rank(rank, comm().size(), "rank", site));
     index_block<N> result;
     for (std::size_t axis = 0; axis != N; ++axis) {
       if (global[axis] < 0) site.fail({"axis ", axis, " cannot have extent ", global[axis]});
       const auto start = [&](std::int64_t index) {
         using detail::to_size;
-        return detail::block_start(to_size(global[axis]), to_size(layout_->dims()[axis]), to_size(index));
+        return detail::block_start(to_size(global[axis]), to_size(state_->dims()[axis]), to_size(index));
       };
       result.start[axis] = start(place[axis]);
       result.extents[axis] = start(place[axis] + 1) - result.start[axis];
@@ -131,7 +121,10 @@ class grid {
   /// call for an axis is collective over the whole grid; later ones return the same communicator.
   [[nodiscard]] communicator along(axis line, std::source_location where = std::source_location::current()) const {
     const detail::call_site site{"along", where};
-    return layout_->line(layout_->checked(detail::value_of(line), site), site);
+    const std::size_t which = state_->checked(detail::value_of(line), site);
+    auto& known = state_->lines[which];
+    if (!known) known = state_->line(which, site);
+    return *known;
   }
 
   /// `along(axis{1})`: the ranks that share this one's first coordinate.
@@ -149,7 +142,12 @@ class grid {
   }
 
  private:
-  friend const detail::grid_layout& detail::layout_of<N>(const grid& ranks);
+  friend detail::private_access;
+
+  struct state : detail::grid_layout {
+    using grid_layout::grid_layout;
+    std::array<std::optional<communicator>, N> lines;  ///< Those that `along` has made.
+  };
 
   static std::array<int, N> narrowed(const detail::grid_layout::place& place) {
     std::array<int, N> result{};
@@ -157,7 +155,7 @@ class grid {
     return result;
   }
 
-  std::shared_ptr<detail::grid_layout> layout_;
+  std::shared_ptr<state> state_;
 };
 
 }  // namespace coll

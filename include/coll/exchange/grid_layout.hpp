@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <array>
-#include <optional>
 #include <string>
 
 #include "coll/comm/communicator.hpp"
@@ -78,15 +77,12 @@ class grid_layout {
     return wrapped(axis, ndim_);
   }
 
-  /// Collective at the first call for an axis.
-  const communicator& line(std::size_t axis, const call_site& site) {
-    if (!lines_[axis]) {
-      agree(*state_of(comm_), site, [&](signature& shared) { shared.axis = axis; });
-      place first = coords_;
-      first[axis] = 0;
-      lines_[axis] = comm_.split(rank_at({}, first), coords_[axis], site.where);
-    }
-    return *lines_[axis];
+  /// Collective. The ranks whose places differ from this one's only on `axis`.
+  [[nodiscard]] communicator line(std::size_t axis, const call_site& site) const {
+    agree(*state_of(comm_), site, [&](signature& shared) { shared.axis = axis; });
+    place first = coords_;
+    first[axis] = 0;
+    return comm_.split(rank_at({}, {first.data(), ndim_}), coords_[axis], site.where);
   }
 
  private:
@@ -113,7 +109,6 @@ class grid_layout {
   place dims_{};
   place coords_{};
   std::array<bool, max_axes> periodic_{};
-  std::array<std::optional<communicator>, max_axes> lines_;
 };
 
 }  // namespace coll::detail

@@ -44,7 +44,7 @@ class halo : public field_exchange<T, N> {
        std::source_location where = std::source_location::current())
       : field_exchange<T, N>(make_plan(ranks, choices, {"halo", where})),
         shape_(padded(choices)),
-        interior_(interior_of(choices)) {}
+        interior_{dims<N>{choices.width.values()}.extents(), dims<N>{choices.interior.values()}.extents()} {}
 
   /// The shape of a field without components: the interior and its ghosts.
   [[nodiscard]] const dims<N>& shape() const { return shape_; }
@@ -70,15 +70,11 @@ class halo : public field_exchange<T, N> {
   }
 
  private:
-  static index_block<N> interior_of(const halo_options<N>& choices) {
-    return {dims<N>{choices.width.values()}.extents(), dims<N>{choices.interior.values()}.extents()};
-  }
-
   static auto make_plan(const grid<N>& ranks, const halo_options<N>& choices, const detail::call_site& site) {
     const per_axis<N> upper = choices.upper_width.value_or(choices.width);
     const detail::halo_widths widths{choices.interior.values(), choices.width.values(), upper.values(),
                                      choices.corners};
-    return detail::make_halo_plan(detail::layout_of(ranks), widths, detail::element_type_of<T>, site);
+    return detail::make_halo_plan(detail::private_access::state(ranks), widths, detail::element_type_of<T>, site);
   }
 
   static dims<N> padded(const halo_options<N>& choices) {

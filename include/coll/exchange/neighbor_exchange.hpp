@@ -67,8 +67,8 @@ class neighbor_exchange<T, sends<Sent...>, receives<Received...>> {
                     const sends<Sent...>& sent, const receives<Received...>& received,
                     std::source_location where = std::source_location::current())
       : plan_(detail::make_neighbor_plan(
-            comm, detail::element_type_of<T>, {detail::ranks_of(to_peers), detail::extents_of(sent)},
-            {detail::ranks_of(from_peers), detail::extents_of(received)}, {"neighbor_exchange", where})) {}
+            comm, detail::element_type_of<T>, {detail::value_of(to_peers), detail::value_of(sent)},
+            {detail::value_of(from_peers), detail::value_of(received)}, {"neighbor_exchange", where})) {}
 
   /// The same, where the receive shapes are static.
   neighbor_exchange(const communicator& comm, to<sizeof...(Sent)> to_peers, from<sizeof...(Received)> from_peers,

@@ -6,46 +6,34 @@
 #include "coll/data/region.hpp"
 
 namespace coll {
-namespace detail {
-
-namespace no_adl {
-template <class... Shapes>
-class shape_list;
-}  // namespace no_adl
-
-using no_adl::shape_list;
+namespace detail::no_adl {
 
 template <class... Shapes>
-std::span<const extent_list> extents_of(const shape_list<Shapes...>& list) {
-  return list.extents_;
-}
-
-template <class... Shapes>
-class no_adl::shape_list {
+class shape_list {
  public:
   shape_list() = default;
   explicit shape_list(const Shapes&... given)
     requires(sizeof...(Shapes) != 0)
-      : extents_{extent_list::of(given.extents())...} {}
+      : value_{extent_list::of(given.extents())...} {}
 
  private:
-  friend std::span<const extent_list> detail::extents_of<Shapes...>(const shape_list& list);
+  friend private_access;
 
-  std::array<extent_list, sizeof...(Shapes)> extents_{extent_list::of(Shapes{}.extents())...};
+  std::array<extent_list, sizeof...(Shapes)> value_{extent_list::of(Shapes{}.extents())...};
 };
 
-}  // namespace detail
+}  // namespace detail::no_adl
 
 /// The shapes of the inputs of an exchange. As a value, it gives their `dyn` extents.
 template <any_shape... Shapes>
-struct sends : detail::shape_list<Shapes...> {
-  using detail::shape_list<Shapes...>::shape_list;
+struct sends : detail::no_adl::shape_list<Shapes...> {
+  using detail::no_adl::shape_list<Shapes...>::shape_list;
 };
 
 /// The shapes of the outputs of an exchange. As a value, it gives their `dyn` extents.
 template <any_shape... Shapes>
-struct receives : detail::shape_list<Shapes...> {
-  using detail::shape_list<Shapes...>::shape_list;
+struct receives : detail::no_adl::shape_list<Shapes...> {
+  using detail::no_adl::shape_list<Shapes...>::shape_list;
 };
 
 /// Takes the types of the shapes.
