@@ -7,23 +7,13 @@
 
 namespace coll::detail {
 
-/// The real type that `T` is, or is made of.
-template <class T>
-struct component_of {
-  using type = T;
-};
-template <complex_number T>
-struct component_of<T> {
-  using type = typename T::value_type;
-};
-
 /// Numbers that a double holds exactly, and complex ones made of them.
 template <class T>
-concept exactly_summed = half_float<T> || one_of<typename component_of<T>::type, float, double>;
+concept exactly_summed = half_float<T> || one_of<operand_t<op_kind::sum, T>, float, double>;
 
 template <exactly_summed T>
 class exact_folder {
-  using real = typename component_of<T>::type;
+  using real = operand_t<op_kind::sum, T>;
   static constexpr std::size_t components = complex_number<T> ? 2 : 1;
   static constexpr int precision = is_bfloat16<T> ? 8 : is_binary16<T> ? 11 : sizeof(real) == sizeof(float) ? 24 : 53;
   static constexpr std::size_t chunk = 2048;

@@ -23,16 +23,6 @@ struct returned {
   Result value{};
 };
 
-template <class T>
-inline constexpr bool is_returned = false;
-template <class Result>
-inline constexpr bool is_returned<returned<Result>> = true;
-
-template <class T>
-inline constexpr bool is_ragged = false;
-template <class Data>
-inline constexpr bool is_ragged<ragged<Data>> = true;
-
 /// The axis that is meant where a call that returns a tensor names none.
 template <buffer In>
 inline constexpr std::optional<axis> default_axis = ndim_of<In> > 1 ? std::optional{axis{0}} : std::nullopt;
@@ -45,15 +35,15 @@ region describe(fused<T>& buffers);
 template <class In, class Out>
 region describe_output(In& in, Out& out) {
   if constexpr (std::same_as<Out, in_place>) return detail::describe(in);
-  else if constexpr (is_returned<Out>) return {};
+  else if constexpr (is_a<Out, returned>) return {};
   else return detail::describe(out);
 }
 
 template <class In, class Out, class Op>
 operands::operands(In& input, Out& output, Op& reduction)
     : in(detail::describe(input)), out(detail::describe_output(input, output)) {
-  if constexpr (is_returned<Out>) {
-    if constexpr (is_ragged<decltype(output.value)>)
+  if constexpr (is_a<Out, returned>) {
+    if constexpr (is_a<decltype(output.value), ragged>)
       maker = maker_of(output.value.data), result_counts = &output.value.counts;
     else maker = maker_of(output.value);
   }
@@ -95,14 +85,14 @@ template <class Call, class In, class Out, class Op>
                                    short_outcome first_step) {
   operands buffers{in, out, op};
   launcher_of<Call>::run(comm, buffers, options, first_step == short_outcome::disagreed);
-  if constexpr (is_returned<Out>) return std::move(out.value);
+  if constexpr (is_a<Out, returned>) return std::move(out.value);
 }
 
 template <class Call, class In, class Out = in_place, class Op = no_reduction>
 auto run(const communicator& comm, const call_options& options, In& in, Out&& out = {}, Op op = {}) {
   context& state = *state_of(comm);
   const short_outcome outcome = detail::try_short<Call>(state, options, in, out, op);
-  if constexpr (!is_returned<Out>)
+  if constexpr (!is_a<Out, returned>)
     if (outcome == short_outcome::done) return;
   return detail::run_in_full<Call>(state, options, in, out, op, outcome);
 }
@@ -123,12 +113,12 @@ struct started_call final : request_storage {
         out(std::forward<Out>(result)),
         op(std::move(reduction)),
         buffers(in, out, op) {
-    borrows = !temporary<In> || !(temporary<output> || is_returned<Out>);
+    borrows = !temporary<In> || !(temporary<output> || is_a<Out, returned>);
   }
 
   static typename handed_back<output>::type take(request_storage& storage) {
     [[maybe_unused]] auto& self = static_cast<started_call&>(storage);
-    if constexpr (is_returned<Out>) return std::move(self.out.value);
+    if constexpr (is_a<Out, returned>) return std::move(self.out.value);
     else if constexpr (temporary<output> && std::same_as<Out, in_place>) return std::move(self.in);
     else if constexpr (temporary<output>) return std::move(self.out);
   }

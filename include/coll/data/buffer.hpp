@@ -16,16 +16,6 @@ struct buffer_traits {};
 
 namespace detail {
 
-template <class T>
-inline constexpr bool is_view = false;
-template <class T, class Shape, class Space>
-inline constexpr bool is_view<view<T, Shape, Space>> = true;
-
-template <class T>
-inline constexpr bool is_tensor = false;
-template <class T, class Shape, class Space>
-inline constexpr bool is_tensor<tensor<T, Shape, Space>> = true;
-
 template <class B>
 using bare = std::remove_cvref_t<B>;
 
@@ -33,7 +23,7 @@ template <class Pointer>
 concept element_pointer = std::is_pointer_v<Pointer> && element<std::remove_pointer_t<Pointer>>;
 
 template <class B>
-concept has_traits = requires(B& b) { requires is_view<bare<decltype(buffer_traits<bare<B>>::view(b))>>; };
+concept has_traits = requires(B& b) { requires is_a<bare<decltype(buffer_traits<bare<B>>::view(b))>, view>; };
 
 template <class B>
 concept mdspan_like = requires(B& b) {
@@ -125,8 +115,8 @@ constexpr auto c_array_view(B& b, std::index_sequence<Axis...>) {
 template <class B>
 constexpr auto view_of(B& b) {
   if constexpr (has_traits<B>) return buffer_traits<bare<B>>::view(b);
-  else if constexpr (is_view<bare<B>>) return b;
-  else if constexpr (is_tensor<bare<B>>)
+  else if constexpr (is_a<bare<B>, view>) return b;
+  else if constexpr (is_a<bare<B>, tensor>)
     return view<std::remove_pointer_t<decltype(b.data())>, typename B::shape_type, typename B::space_type>{b.data(),
                                                                                                            b.shape()};
   else if constexpr (plain_mdspan<B>) return mdspan_view(b, std::make_index_sequence<B::rank()>{});
@@ -142,7 +132,7 @@ constexpr auto view_of(B& b) {
 /// Elements that can be sent: a contiguous range, a C array, one element, a view or tensor, an mdspan, an Eigen
 /// matrix, or a type with `buffer_traits`.
 template <class B>
-concept buffer = detail::is_view<decltype(detail::view_of(std::declval<B&>()))>;
+concept buffer = detail::is_a<decltype(detail::view_of(std::declval<B&>())), view>;
 
 /// The `view` that `as_view` gives for a buffer.
 template <buffer B>

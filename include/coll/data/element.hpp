@@ -40,10 +40,11 @@ struct innermost<std::array<T, N>> : innermost<T> {};
 template <class T>
 using innermost_t = typename innermost<T>::type;
 
-template <class T>
-inline constexpr bool is_pair = false;
-template <class First, class Second>
-inline constexpr bool is_pair<std::pair<First, Second>> = true;
+/// Whether `T` is a specialization of `Template`.
+template <class T, template <class...> class Template>
+inline constexpr bool is_a = false;
+template <template <class...> class Template, class... Arguments>
+inline constexpr bool is_a<Template<Arguments...>, Template> = true;
 
 /// Lets an adapter accept the types that its library has marked.
 template <class T>
@@ -65,7 +66,8 @@ constexpr bool is_element() {
   // Less than trivially copyable, which std::pair is not.
   else if constexpr (!std::is_trivially_copy_constructible_v<T> || !std::is_trivially_destructible_v<T>) return false;
   else if constexpr (enable_element<T> || complex_number<T> || marked_as_element<T>::value) return true;
-  else if constexpr (is_pair<T>) return is_element<typename T::first_type>() && is_element<typename T::second_type>();
+  else if constexpr (is_a<T, std::pair>)
+    return is_element<typename T::first_type>() && is_element<typename T::second_type>();
   else if constexpr (std::is_aggregate_v<T> && !std::is_union_v<T> && std::is_copy_assignable_v<T>)
     return all_fields_are<T, is_harmless_field>();
   else return false;

@@ -98,11 +98,11 @@ struct bfloat16_format {
   }
 };
 
-#ifdef __x86_64__
 // F16C, written as assembly because <immintrin.h> would add half a second to every build.
 template <std::size_t N>
 struct f16c;
 
+#ifdef __x86_64__
 template <>
 struct f16c<8> {
   [[gnu::target("avx2,f16c")]] static void load(lanes<float, 8>& to, const lanes<std::uint16_t, 8>& from) {
@@ -112,9 +112,6 @@ struct f16c<8> {
     __asm__("vcvtps2ph {$0, %1, %0|%0, %1, 0}" : "=x"(to) : "x"(from));
   }
 };
-#else
-template <std::size_t N>
-struct f16c;
 #endif
 
 template <std::size_t N>

@@ -73,6 +73,9 @@ constexpr auto operand_for() {
   else return std::type_identity<unsigned_of_size<sizeof(T)>>{};
 }
 
+template <op_kind Kind, class T>
+using operand_t = typename decltype(operand_for<Kind, T>())::type;
+
 /// Some MPIs saturate narrow sums, compare unsigned values as signed, and let a NaN win or lose by its rank.
 template <op_kind Kind, class T>
 constexpr bool mpi_is_right_for() {
@@ -83,17 +86,18 @@ constexpr bool mpi_is_right_for() {
 }
 
 template <op_kind Kind, class T>
-constexpr reduction_type built_in_reduction();
+constexpr reduction_type built_in_reduction(bool commutes);
+
+/// A class's own operator commutes only if the user has declared so.
+template <op_kind Kind, class T, bool Commutes = is_built_in_for<Kind, T>()>
+inline constexpr reduction_type built_in_reduction_type = built_in_reduction<Kind, T>(Commutes);
 
 template <op_kind Kind, class T>
-inline constexpr reduction_type built_in_reduction_type = built_in_reduction<Kind, T>();
-
-template <op_kind Kind, class T>
-constexpr reduction_type built_in_reduction() {
+constexpr reduction_type built_in_reduction(bool commutes) {
   reduction_type type{.unit = sizeof(T),
                       .kind = Kind,
                       .name = op_names[static_cast<std::size_t>(Kind)],
-                      .commutative = is_built_in_for<Kind, T>(),
+                      .commutative = commutes,
                       .rounds = !std::is_integral_v<T>,
                       .is_users = !is_built_in_for<Kind, T>()};
   if constexpr (mpi_is_right_for<Kind, T>()) type.native_datatype = &mpi_datatype<T>;
@@ -113,14 +117,6 @@ constexpr reduction_type built_in_reduction() {
   return type;
 }
 
-/// A class's own operator, which the user has declared commutative.
-template <op_kind Kind, class T>
-inline constexpr reduction_type commuting_reduction_type = [] {
-  reduction_type type = built_in_reduction<Kind, T>();
-  type.commutative = true;
-  return type;
-}();
-
 template <class Op, class T>
 inline constexpr reduction_type custom_reduction_type{
     .fold = &callable_kernel<Op, T>::fold,
@@ -136,8 +132,8 @@ reducer describe_reduction(Op& op) {
   constexpr op_kind kind = op_traits<std::remove_const_t<Op>>::kind;
   if constexpr (kind == op_kind::custom) return {&custom_reduction_type<Op, T>, static_cast<void*>(std::addressof(op))};
   else if constexpr (is_commutative<Op, T>::value && !is_built_in_for<kind, innermost_t<T>>())
-    return {&commuting_reduction_type<kind, innermost_t<T>>};
-  else return {&built_in_reduction_type<kind, typename decltype(operand_for<kind, innermost_t<T>>())::type>};
+    return {&built_in_reduction_type<kind, innermost_t<T>, true>};
+  else return {&built_in_reduction_type<kind, operand_t<kind, innermost_t<T>>>};
 }
 
 template <class T, class Op>

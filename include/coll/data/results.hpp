@@ -8,8 +8,9 @@ namespace detail {
 
 /// A buffer whose results keep their axes. The others are flat, and their results are vectors.
 template <class B>
-concept shaped = buffer<B> && (ndim_of<B> > 1 || (ndim_of<B> == 1 && !has_traits<B> &&
-                                                  (is_view<bare<B>> || is_tensor<bare<B>> || mdspan_like<bare<B>>)));
+concept shaped =
+    buffer<B> && (ndim_of<B> > 1 || (ndim_of<B> == 1 && !has_traits<B> &&
+                                     (is_a<bare<B>, view> || is_a<bare<B>, tensor> || mdspan_like<bare<B>>)));
 
 /// `std::vector<bool>` holds no array of `bool`, so there a tensor stands in.
 template <class T, class Space = host_memory>
@@ -21,7 +22,7 @@ template <class Result>
 region make_result(void* address, const extent_list& extents) {
   Result& result = *static_cast<Result*>(address);
   const extent_list flat{1, {extents.product(0, extents.ndim)}};
-  if constexpr (is_tensor<Result>)
+  if constexpr (is_a<Result, tensor>)
     result = Result{to_shape<typename Result::shape_type>(Result::shape_type::ndim == 1 ? flat : extents)};
   else result.resize(flat[0]);
   return detail::describe(result);

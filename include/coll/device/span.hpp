@@ -15,8 +15,7 @@ concept thrust_pointer = requires(Pointer& pointer) {
 };
 
 template <class V>
-concept thrust_vector = device_container<V> && requires(V& vector) {
-  typename V::allocator_type;
+concept thrust_vector = device_vector<V> && requires(V& vector) {
   { vector.data() } -> thrust_pointer;
 };
 

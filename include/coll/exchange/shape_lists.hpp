@@ -46,16 +46,6 @@ receives(Shapes...) -> receives<Shapes...>;
 
 namespace detail {
 
-template <class T>
-inline constexpr bool is_send_list = false;
-template <class... Shapes>
-inline constexpr bool is_send_list<sends<Shapes...>> = true;
-
-template <class T>
-inline constexpr bool is_receive_list = false;
-template <class... Shapes>
-inline constexpr bool is_receive_list<receives<Shapes...>> = true;
-
 template <class List, class T, class... Buffers>
 inline constexpr bool buffers_fit = false;
 
@@ -83,11 +73,11 @@ constexpr auto find_broken_exchange_rule() {
 
 /// A specialization of `sends`.
 template <class T>
-concept send_list = detail::is_send_list<T>;
+concept send_list = detail::is_a<T, sends>;
 
 /// A specialization of `receives`.
 template <class T>
-concept receive_list = detail::is_receive_list<T>;
+concept receive_list = detail::is_a<T, receives>;
 
 /// One buffer of `T` for each shape of `List`, with as many axes and no static extent that differs.
 template <class List, class T, class... Buffers>
