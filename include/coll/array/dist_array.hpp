@@ -168,8 +168,7 @@ class dist_array {
     requires(N != 0)
   [[nodiscard]] dist_array<value_type, N, Space> redistribute(
       axis along, const Counts& counts, std::source_location where = std::source_location::current()) const {
-    return made<N>(detail::redistributed(*state_, detail::value_of(along), detail::count_source{counts}, kind,
-                                         {"redistribute", where}));
+    return made<N>(detail::redistributed(*state_, detail::value_of(along), counts, kind, {"redistribute", where}));
   }
 
   /// Collective. A new array, in blocks along axis 0, with the same elements in row-major order. One extent may be -1,

@@ -14,7 +14,7 @@ inline region provide(const fetch_target& target, const array_state& source, con
   require_reachable(source.comm, given, site);
   if (overlap(source.local, given)) site.fail({"the output overlaps this rank's part of the array"});
   if (given.extents == extents) return given;
-  if (given.extents.ndim != 1 || !given.dense || given.count() != extents.product(0, extents.ndim))
+  if (given.extents.ndim != 1 || !given.dense || given.count() != extents.count())
     site.fail({"the output has shape ", shape_text(given.extents), ", but the result has shape ", shape_text(extents)});
   return with_extents(given, extents);
 }

@@ -10,7 +10,7 @@ namespace coll::detail {
 /// How many elements each result stands for.
 inline std::size_t operand_count(const array_layout& layout, axis_set folded) {
   const extent_list extents = without(layout.extents, ~folded);
-  return extents.product(0, extents.ndim);
+  return extents.count();
 }
 
 /// The result keeps the split if its axis stays. Else it is in blocks along axis 0.

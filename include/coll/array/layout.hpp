@@ -22,7 +22,7 @@ struct array_layout {
   }
 
   [[nodiscard]] std::size_t ranks() const { return offsets.size() - 1; }
-  [[nodiscard]] std::size_t size() const { return extents.product(0, extents.ndim); }
+  [[nodiscard]] std::size_t size() const { return extents.count(); }
   /// The elements from one index of the split axis to the next, in row-major order.
   [[nodiscard]] std::size_t inner() const { return extents.product(axis + 1, extents.ndim); }
 

@@ -50,9 +50,9 @@ inline extent_list extents_for(const array_state& source, integer_span given, co
   const std::size_t open = to_size(std::find(known.begin(), known.end(), -1) - known.begin());
   if (open != known.size()) known[open] = 1;
   extent_list extents = checked_extents(known, source.element(), site);
-  const std::size_t rest = extents.product(0, extents.ndim);
+  const std::size_t rest = extents.count();
   if (open != known.size() && rest != 0) extents[open] = source.layout.size() / rest;
-  if (extents.product(0, extents.ndim) != source.layout.size() || (open != known.size() && rest == 0))
+  if (extents.count() != source.layout.size() || (open != known.size() && rest == 0))
     site.fail({"shape ", shape_text(source.layout.extents), " has ", source.layout.size(),
                " elements and cannot become ", given_text(given)});
   return extents;

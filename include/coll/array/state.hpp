@@ -51,7 +51,7 @@ struct array_kind {
     const extent_list part = array.layout.part(array.rank());
     array.layout.turned = false;
     array.local.element = element;
-    allocate(array, part.product(0, part.ndim) * element->size);
+    allocate(array, part.count() * element->size);
     array.local = with_extents(array.local, part);
     return array;
   }

@@ -12,7 +12,7 @@ template <returnable_buffer In>
 [[nodiscard]] result_for<In> allgather(const communicator& comm, In&& in,
                                        std::source_location where = std::source_location::current()) {
   return detail::run<detail::default_join_call<In>>(comm, {{"allgather", where}, detail::default_axis<In>}, in,
-                                                    detail::returned<result_for<In>>{});
+                                                    detail::new_result<In>{});
 }
 
 /// The same, for inputs of one length, into `out`, which has that many elements for each rank.
@@ -26,8 +26,7 @@ void allgather(const communicator& comm, In&& in, Out&& out,
 template <returnable_buffer In>
 [[nodiscard]] tensor_for<In> allgather(const communicator& comm, In&& in, axis along,
                                        std::source_location where = std::source_location::current()) {
-  return detail::run<detail::axis_join_call>(comm, {{"allgather", where}, along}, in,
-                                             detail::returned<tensor_for<In>>{});
+  return detail::run<detail::axis_join_call>(comm, {{"allgather", where}, along}, in, detail::new_tensor<In>{});
 }
 
 /// The same, into `out`, which has exactly the joined shape.
@@ -42,7 +41,7 @@ template <returnable_buffer In>
 request<result_for<In>> iallgather(const communicator& comm, In&& in,
                                    std::source_location where = std::source_location::current()) {
   return detail::start<detail::default_join_call<In>>(comm, {{"iallgather", where}, detail::default_axis<In>},
-                                                      std::forward<In>(in), detail::returned<result_for<In>>{});
+                                                      std::forward<In>(in), detail::new_result<In>{});
 }
 
 /// Starts `allgather` into `out`.
@@ -58,7 +57,7 @@ template <returnable_buffer In>
 request<tensor_for<In>> iallgather(const communicator& comm, In&& in, axis along,
                                    std::source_location where = std::source_location::current()) {
   return detail::start<detail::axis_join_call>(comm, {{"iallgather", where}, along}, std::forward<In>(in),
-                                               detail::returned<tensor_for<In>>{});
+                                               detail::new_tensor<In>{});
 }
 
 /// Starts `allgather` along an axis, into `out`.

@@ -10,23 +10,21 @@ namespace coll {
 template <returnable_buffer In>
 [[nodiscard]] ragged<vector_for<In>> allgatherv(const communicator& comm, In&& in,
                                                 std::source_location where = std::source_location::current()) {
-  return detail::run<detail::ragged_join_call>(comm, {{"allgatherv", where}}, in,
-                                               detail::returned<ragged<vector_for<In>>>{});
+  return detail::run<detail::ragged_join_call>(comm, {{"allgatherv", where}}, in, detail::new_ragged<In>{});
 }
 
 /// The same, where all ranks know the lengths, which saves a message.
 template <returnable_buffer In, count_list Counts>
 [[nodiscard]] ragged<vector_for<In>> allgatherv(const communicator& comm, In&& in, Counts&& counts,
                                                 std::source_location where = std::source_location::current()) {
-  return detail::run<detail::ragged_join_call>(comm, {{"allgatherv", where}, detail::count_source{counts}}, in,
-                                               detail::returned<ragged<vector_for<In>>>{});
+  return detail::run<detail::ragged_join_call>(comm, {{"allgatherv", where}, counts}, in, detail::new_ragged<In>{});
 }
 
 /// The same, into `out`, which has exactly that many elements.
 template <buffer In, output_for<In> Out, count_list Counts>
 void allgatherv(const communicator& comm, In&& in, Out&& out, Counts&& counts,
                 std::source_location where = std::source_location::current()) {
-  detail::run<detail::ragged_join_call>(comm, {{"allgatherv", where}, detail::count_source{counts}}, in, out);
+  detail::run<detail::ragged_join_call>(comm, {{"allgatherv", where}, counts}, in, out);
 }
 
 /// Starts `allgatherv`; `wait` returns the result.
@@ -34,23 +32,23 @@ template <returnable_buffer In>
 request<ragged<vector_for<In>>> iallgatherv(const communicator& comm, In&& in,
                                             std::source_location where = std::source_location::current()) {
   return detail::start<detail::ragged_join_call>(comm, {{"iallgatherv", where}}, std::forward<In>(in),
-                                                 detail::returned<ragged<vector_for<In>>>{});
+                                                 detail::new_ragged<In>{});
 }
 
 /// Starts `allgatherv` with known counts.
 template <returnable_buffer In, count_list Counts>
 request<ragged<vector_for<In>>> iallgatherv(const communicator& comm, In&& in, Counts&& counts,
                                             std::source_location where = std::source_location::current()) {
-  return detail::start<detail::ragged_join_call>(comm, {{"iallgatherv", where}, detail::count_source{counts}},
-                                                 std::forward<In>(in), detail::returned<ragged<vector_for<In>>>{});
+  return detail::start<detail::ragged_join_call>(comm, {{"iallgatherv", where}, counts}, std::forward<In>(in),
+                                                 detail::new_ragged<In>{});
 }
 
 /// Starts `allgatherv` with known counts, into `out`.
 template <buffer In, request_output_for<In> Out, count_list Counts>
 request_for<Out> iallgatherv(const communicator& comm, In&& in, Out&& out, Counts&& counts,
                              std::source_location where = std::source_location::current()) {
-  return detail::start<detail::ragged_join_call>(comm, {{"iallgatherv", where}, detail::count_source{counts}},
-                                                 std::forward<In>(in), std::forward<Out>(out));
+  return detail::start<detail::ragged_join_call>(comm, {{"iallgatherv", where}, counts}, std::forward<In>(in),
+                                                 std::forward<Out>(out));
 }
 
 /// @cond

@@ -11,7 +11,7 @@ namespace coll {
 template <returnable_buffer In>
 [[nodiscard]] result_for<In> alltoall(const communicator& comm, In&& in,
                                       std::source_location where = std::source_location::current()) {
-  return detail::run<detail::even_alltoall_call>(comm, {{"alltoall", where}}, in, detail::returned<result_for<In>>{});
+  return detail::run<detail::even_alltoall_call>(comm, {{"alltoall", where}}, in, detail::new_result<In>{});
 }
 
 /// The same, into `out`, which may be `in` itself.
@@ -27,7 +27,7 @@ template <returnable_buffer In>
 [[nodiscard]] tensor_for<In> alltoall(const communicator& comm, In&& in, split_axis split, join_axis join,
                                       std::source_location where = std::source_location::current()) {
   return detail::run<detail::axis_alltoall_call>(comm, {{"alltoall", where}, axis{split.value()}, axis{join.value()}},
-                                                 in, detail::returned<tensor_for<In>>{});
+                                                 in, detail::new_tensor<In>{});
 }
 
 /// The same, into `out`, whose extent on `split` is this rank's share.
@@ -43,7 +43,7 @@ template <returnable_buffer In>
 request<result_for<In>> ialltoall(const communicator& comm, In&& in,
                                   std::source_location where = std::source_location::current()) {
   return detail::start<detail::even_alltoall_call>(comm, {{"ialltoall", where}}, std::forward<In>(in),
-                                                   detail::returned<result_for<In>>{});
+                                                   detail::new_result<In>{});
 }
 
 /// Starts `alltoall` into `out`.
@@ -60,7 +60,7 @@ request<tensor_for<In>> ialltoall(const communicator& comm, In&& in, split_axis 
                                   std::source_location where = std::source_location::current()) {
   return detail::start<detail::axis_alltoall_call>(comm,
                                                    {{"ialltoall", where}, axis{split.value()}, axis{join.value()}},
-                                                   std::forward<In>(in), detail::returned<tensor_for<In>>{});
+                                                   std::forward<In>(in), detail::new_tensor<In>{});
 }
 
 /// Starts `alltoall` along axes, into `out`.

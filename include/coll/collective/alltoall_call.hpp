@@ -9,15 +9,12 @@ namespace coll::detail {
 
 /// Parts of one length.
 class even_alltoall_call final : public buffer_call {
- public:
   using buffer_call::buffer_call;
 
- private:
   void prepare() override {
-    signature_.form = equal_lengths;
     signature_.length = in_.count();
-    sign_common();
-    (void)even_part(in_.extents, size());
+    sign(equal_lengths);
+    (void)even_part(in_.extents);
     provide_output(in_.extents);
     require_usable(true, true);
   }
@@ -30,7 +27,6 @@ class even_alltoall_call final : public buffer_call {
 
 /// For parts whose sizes differ between input and output.
 class uneven_alltoall_call : public buffer_call {
- public:
   using buffer_call::buffer_call;
 
  protected:
@@ -52,10 +48,8 @@ class uneven_alltoall_call : public buffer_call {
 
 /// Flat parts of given lengths. At first each rank tells each other its digest and one count.
 class ragged_alltoall_call final : public uneven_alltoall_call {
- public:
   using uneven_alltoall_call::uneven_alltoall_call;
 
- private:
   static constexpr std::size_t head_words = size_table::head_words;
   static constexpr std::size_t note_words = head_words + 1;
 
@@ -63,14 +57,12 @@ class ragged_alltoall_call final : public uneven_alltoall_call {
   [[nodiscard]] bool exchanges_sizes() const override { return !has_counts() || is_checked(); }
 
   void prepare() override {
-    signature_.form = has_counts() ? hashed_name{"counts given"} : hashed_name{"counts found"};
-    sign_common();
-    send_offsets_ = options().counts.offsets(size(), "send counts", site());
-    require_total(send_offsets_, in_, "send counts", "input");
+    sign(has_counts() ? hashed_name{"counts given"} : hashed_name{"counts found"});
+    send_offsets_ = input_offsets("send counts");
     if (has_counts()) {
       offsets_ = options().receive_counts.offsets(size(), "receive counts", site());
       provide_output(offsets_.back());
-      require_announced(rank(), rank(), share_of(send_offsets_, rank()));
+      require_announced(rank(), share_of(send_offsets_, rank()));
     }
     require_usable(true, true);
   }
@@ -98,16 +90,16 @@ class ragged_alltoall_call final : public uneven_alltoall_call {
     if (!has_counts()) return false;
     try {
       for (std::size_t peer = 0; peer != size(); ++peer)
-        require_announced(peer, rank(), notes_[peer * note_words + head_words]);
+        require_announced(peer, notes_[peer * note_words + head_words]);
     } catch (const mismatch_error& cause) {
       note_local_error(cause);
     }
     return true;
   }
 
-  void require_announced(std::size_t source, std::size_t me, std::size_t sent) const {
+  void require_announced(std::size_t source, std::size_t sent) const {
     if (sent != share_of(offsets_, source))
-      site().fail<mismatch_error>({"rank ", source, " sends ", sent, " elements to rank ", me,
+      site().fail<mismatch_error>({"rank ", source, " sends ", sent, " elements to rank ", rank(),
                                    ", whose receive counts have ", share_of(offsets_, source)});
   }
 
@@ -125,18 +117,15 @@ class ragged_alltoall_call final : public uneven_alltoall_call {
 /// Splits one axis and joins another. Ranks exchange each input's extent on the joined axis and, where outputs are
 /// given, their extents on the split axis and on the joined one.
 class axis_alltoall_call final : public uneven_alltoall_call {
- public:
   using uneven_alltoall_call::uneven_alltoall_call;
 
- private:
   [[nodiscard]] bool exchanges_sizes() const override { return true; }
   [[nodiscard]] std::size_t split() const { return signature_.axis; }
   [[nodiscard]] std::size_t join() const { return signature_.second_axis; }
 
   void prepare() override {
-    signature_.form = returns_result() ? hashed_name{"along axes, result returned"} : hashed_name{"along axes"};
     signature_.shape = &in_.extents;
-    sign_common();
+    sign(returns_result() ? hashed_name{"along axes, result returned"} : hashed_name{"along axes"});
     signature_.axis = checked_axis(value_of(*options().axis), in_.extents, site());
     signature_.second_axis = signature_.free_axis = checked_axis(value_of(*options().join_axis), in_.extents, site());
     if (split() == join())
@@ -157,20 +146,14 @@ class axis_alltoall_call final : public uneven_alltoall_call {
 
   bool validate_sizes() override {
     const std::size_t ranks = size();
-    offsets_ = offsets_of(table(), ranks, site());
-    const extent_list whole = in_.extents.with(join(), offsets_.back());
-    checked_size(whole, in_.element->size, site());
+    const extent_list whole = joined_shape(join());
     send_offsets_ =
         returns_result() ? block_offsets(whole[split()], ranks) : offsets_of(table() + ranks, ranks, site());
     if (send_offsets_.back() != whole[split()])
       site().fail<mismatch_error>({"the outputs add up to extent ", send_offsets_.back(), " on axis ", split(),
                                    ", but the inputs to shape ", shape_text(whole)});
-    for (std::size_t peer = 0; peer != ranks && !returns_result(); ++peer) {
-      const extent_list result = whole.with(split(), share_of(send_offsets_, peer));
-      if (const std::size_t room = table()[2 * ranks + peer]; room != result[join()])
-        site().fail({"the output of rank ", peer, " has shape ", shape_text(result.with(join(), room)),
-                     ", but the result has shape ", shape_text(result)});
-    }
+    for (std::size_t peer = 0; peer != ranks && !returns_result(); ++peer)
+      require_room(peer, whole.with(split(), share_of(send_offsets_, peer)), join(), table()[2 * ranks + peer]);
     return false;
   }
 

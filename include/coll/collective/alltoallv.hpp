@@ -11,8 +11,8 @@ namespace coll {
 template <returnable_buffer In, count_list Sent>
 [[nodiscard]] ragged<vector_for<In>> alltoallv(const communicator& comm, In&& in, Sent&& send_counts,
                                                std::source_location where = std::source_location::current()) {
-  return detail::run<detail::ragged_alltoall_call>(comm, {{"alltoallv", where}, detail::count_source{send_counts}}, in,
-                                                   detail::returned<ragged<vector_for<In>>>{});
+  return detail::run<detail::ragged_alltoall_call>(comm, {{"alltoallv", where}, send_counts}, in,
+                                                   detail::new_ragged<In>{});
 }
 
 /// The same, where all ranks know what they will receive, which saves a message.
@@ -20,25 +20,23 @@ template <returnable_buffer In, count_list Sent, count_list Received>
 [[nodiscard]] ragged<vector_for<In>> alltoallv(const communicator& comm, In&& in, Sent&& send_counts,
                                                Received&& receive_counts,
                                                std::source_location where = std::source_location::current()) {
-  return detail::run<detail::ragged_alltoall_call>(
-      comm, {{"alltoallv", where}, detail::count_source{send_counts}, detail::count_source{receive_counts}}, in,
-      detail::returned<ragged<vector_for<In>>>{});
+  return detail::run<detail::ragged_alltoall_call>(comm, {{"alltoallv", where}, send_counts, receive_counts}, in,
+                                                   detail::new_ragged<In>{});
 }
 
 /// The same, into `out`, which has exactly that many elements.
 template <buffer In, output_for<In> Out, count_list Sent, count_list Received>
 void alltoallv(const communicator& comm, In&& in, Out&& out, Sent&& send_counts, Received&& receive_counts,
                std::source_location where = std::source_location::current()) {
-  detail::run<detail::ragged_alltoall_call>(
-      comm, {{"alltoallv", where}, detail::count_source{send_counts}, detail::count_source{receive_counts}}, in, out);
+  detail::run<detail::ragged_alltoall_call>(comm, {{"alltoallv", where}, send_counts, receive_counts}, in, out);
 }
 
 /// Starts `alltoallv`; `wait` returns the result.
 template <returnable_buffer In, count_list Sent>
 request<ragged<vector_for<In>>> ialltoallv(const communicator& comm, In&& in, Sent&& send_counts,
                                            std::source_location where = std::source_location::current()) {
-  return detail::start<detail::ragged_alltoall_call>(comm, {{"ialltoallv", where}, detail::count_source{send_counts}},
-                                                     std::forward<In>(in), detail::returned<ragged<vector_for<In>>>{});
+  return detail::start<detail::ragged_alltoall_call>(comm, {{"ialltoallv", where}, send_counts}, std::forward<In>(in),
+                                                     detail::new_ragged<In>{});
 }
 
 /// Starts `alltoallv` with known counts.
@@ -46,18 +44,16 @@ template <returnable_buffer In, count_list Sent, count_list Received>
 request<ragged<vector_for<In>>> ialltoallv(const communicator& comm, In&& in, Sent&& send_counts,
                                            Received&& receive_counts,
                                            std::source_location where = std::source_location::current()) {
-  return detail::start<detail::ragged_alltoall_call>(
-      comm, {{"ialltoallv", where}, detail::count_source{send_counts}, detail::count_source{receive_counts}},
-      std::forward<In>(in), detail::returned<ragged<vector_for<In>>>{});
+  return detail::start<detail::ragged_alltoall_call>(comm, {{"ialltoallv", where}, send_counts, receive_counts},
+                                                     std::forward<In>(in), detail::new_ragged<In>{});
 }
 
 /// Starts `alltoallv` with known counts, into `out`.
 template <buffer In, request_output_for<In> Out, count_list Sent, count_list Received>
 request_for<Out> ialltoallv(const communicator& comm, In&& in, Out&& out, Sent&& send_counts, Received&& receive_counts,
                             std::source_location where = std::source_location::current()) {
-  return detail::start<detail::ragged_alltoall_call>(
-      comm, {{"ialltoallv", where}, detail::count_source{send_counts}, detail::count_source{receive_counts}},
-      std::forward<In>(in), std::forward<Out>(out));
+  return detail::start<detail::ragged_alltoall_call>(comm, {{"ialltoallv", where}, send_counts, receive_counts},
+                                                     std::forward<In>(in), std::forward<Out>(out));
 }
 
 /// @cond

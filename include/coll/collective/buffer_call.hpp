@@ -21,7 +21,8 @@ class buffer_call : public collective {
   /// Also true where there is no root, and so all ranks play its part.
   [[nodiscard]] bool is_root() const { return !options_.root || root() == rank(); }
 
-  void sign_common() {
+  void sign(hashed_name form = {}) {
+    signature_.form = form;
     signature_.element = in_.element;
     signature_.reduction = op().type;
     if (options_.root) signature_.root = to_size(checked_rank(value_of(*options_.root), comm_->size(), "root", site()));
@@ -45,13 +46,13 @@ class buffer_call : public collective {
       refuse_output(extents);
   }
 
+  void provide_output(std::size_t count) { provide_output(extent_list{1, {count}}); }
+
   /// For a call whose result may be ragged.
   void provide_counts() const {
     for (std::size_t peer = 0; buffers_.result_counts != nullptr && peer + 1 < offsets_.size(); ++peer)
       buffers_.result_counts->push_back(share_of(offsets_, peer));
   }
-
-  void provide_output(std::size_t count) { provide_output(extent_list{1, {count}}); }
 
   [[noreturn, gnu::cold]] void refuse_output(const extent_list& needed) const {
     const auto described = [](const extent_list& extents) {
@@ -67,22 +68,39 @@ class buffer_call : public collective {
                    ", but they may differ only on axis ", axis, axis != other_axis ? text({" and ", other_axis}) : ""});
   }
 
-  /// The shape of one of `ranks` equal parts of `whole`, taken along the first axis if that can be done.
-  [[nodiscard]] extent_list even_part(const extent_list& whole, std::size_t ranks) const {
-    const std::size_t count = whole.product(0, whole.ndim);
-    if (count % ranks != 0) site().fail({"the input's ", count, " elements do not divide among ", ranks, " ranks"});
-    return whole[0] % ranks == 0 ? whole.with(0, whole[0] / ranks) : extent_list{1, {count / ranks}};
+  /// The shape of one rank's equal part of `whole`, taken along the first axis if that can be done.
+  [[nodiscard]] extent_list even_part(const extent_list& whole) const {
+    const std::size_t count = whole.count();
+    if (count % size() != 0) site().fail({"the input's ", count, " elements do not divide among ", size(), " ranks"});
+    return whole[0] % size() == 0 ? whole.with(0, whole[0] / size()) : extent_list{1, {count / size()}};
   }
 
-  void require_total(const offset_list& offsets, const region& buffer, const char* counts, const char* name) const {
-    if (offsets.back() != buffer.count())
-      site().fail(
-          {"the ", counts, " add up to ", offsets.back(), ", but the ", name, " has ", buffer.count(), " elements"});
+  /// The offsets of the parts of the input, from the counts that the caller knows as `name`.
+  [[nodiscard]] offset_list input_offsets(const char* name) const {
+    offset_list offsets = options_.counts.offsets(size(), name, site());
+    if (offsets.back() != in_.count())
+      site().fail({"the ", name, " add up to ", offsets.back(), ", but the input has ", in_.count(), " elements"});
+    return offsets;
+  }
+
+  /// The shape of all inputs joined along `axis`, from the extents with which the table begins. It sets the offsets.
+  extent_list joined_shape(std::size_t axis) {
+    offsets_ = offsets_of(table(), size(), site());
+    const extent_list joined = in_.extents.with(axis, offsets_.back());
+    checked_size(joined, in_.element->size, site());
+    return joined;
+  }
+
+  /// For the output of `peer`, which has `extent` on `axis`.
+  void require_room(std::size_t peer, const extent_list& result, std::size_t axis, std::size_t extent) const {
+    if (extent != result[axis])
+      site().fail({"the output of rank ", peer, " has shape ", shape_text(result.with(axis, extent)),
+                   ", but the result has shape ", shape_text(result)});
   }
 
   /// Compares what each rank has with the root's counts.
-  void require_counts_match(const std::size_t* actual, const std::size_t* claimed, std::size_t ranks) const {
-    for (std::size_t peer = 0; peer != ranks; ++peer)
+  void require_counts_match(const std::size_t* actual, const std::size_t* claimed) const {
+    for (std::size_t peer = 0; peer != size(); ++peer)
       if (actual[peer] != claimed[peer])
         site().fail<mismatch_error>({"the root's counts have ", claimed[peer], " for rank ", peer,
                                      ", whose buffer has ", actual[peer], " elements"});

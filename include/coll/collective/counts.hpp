@@ -30,7 +30,7 @@ class count_source {
   count_source() = default;
 
   template <count_list Counts>
-  explicit count_source(const Counts& counts)
+  count_source(const Counts& counts)
       : counts_(std::addressof(counts)), size_(std::size(counts)), at_([](const void* list, std::size_t i) {
           return any_integer{std::begin(*static_cast<const Counts*>(list))[to_signed(i)]};
         }) {}

@@ -4,7 +4,6 @@
 #include <iterator>
 #include <vector>
 
-#include "coll/collective/launch.hpp"
 #include "coll/memory/buffer_sequence.hpp"
 
 namespace coll {

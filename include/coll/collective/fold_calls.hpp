@@ -7,13 +7,12 @@
 namespace coll::detail {
 
 class same_shape_call : public buffer_call {
- public:
   using buffer_call::buffer_call;
 
  protected:
   void prepare() override {
     signature_.length = in_.count();
-    sign_common();
+    sign();
     const bool writes = is_root();
     require_usable(true, writes);
     if (writes && (out_.bytes != in_.bytes || in_.extents.ndim > 1)) provide_output(in_.extents);
@@ -21,10 +20,8 @@ class same_shape_call : public buffer_call {
 };
 
 class allreduce_call : public same_shape_call {
- public:
   using same_shape_call::same_shape_call;
 
- private:
   transfer transfer_data() final {
     if (size() != 1 || !in_.direct() || !out_.direct()) return {&patterns::allreduce, in_, out_, op()};
     read(in_, 0, in_.bytes, out_.address());
@@ -33,31 +30,26 @@ class allreduce_call : public same_shape_call {
 };
 
 class reduce_call final : public same_shape_call {
- public:
   using same_shape_call::same_shape_call;
 
- private:
   transfer transfer_data() override { return {&patterns::reduce, in_, out_, op(), root()}; }
 };
 
 class scan_call final : public same_shape_call {
- public:
   using same_shape_call::same_shape_call;
 
- private:
   transfer transfer_data() override {
     return {&patterns::scan, in_, out_, op(), transfer::no_root, fold_scope::inclusive};
   }
 };
 
-class broadcast_call : public same_shape_call {
- public:
-  using same_shape_call::same_shape_call;
+class broadcast_call : public buffer_call {
+  using buffer_call::buffer_call;
 
  protected:
   void prepare() override {
     signature_.length = in_.count();
-    sign_common();
+    sign();
     require_usable(true, !is_root());
   }
 
@@ -66,20 +58,16 @@ class broadcast_call : public same_shape_call {
 };
 
 class barrier_call final : public buffer_call {
- public:
   using buffer_call::buffer_call;
 
- private:
   void prepare() override {}
   transfer transfer_data() override { return {&patterns::barrier}; }
 };
 
 /// Its reduction comes with the identity, as `reducer::identity`.
 class exscan_call final : public same_shape_call {
- public:
   using same_shape_call::same_shape_call;
 
- private:
   void prepare() override {
     same_shape_call::prepare();
     if (op().identity == nullptr) site().fail({"the identity does not fit the element type, ", in_.element->name});
@@ -97,10 +85,8 @@ class exscan_call final : public same_shape_call {
 /// Adds to `Call` that the buffers are apart, and that ranks agree on the length of each.
 template <class Call>
 class fused_call final : public Call {
- public:
   using Call::Call;
 
- private:
   void prepare() override {
     const auto& buffers = *static_cast<const buffer_sequence*>(this->in_.chain);
     this->signature_.counts = buffers.lengths();

@@ -13,7 +13,7 @@ template <returnable_buffer In>
 [[nodiscard]] result_for<In> gather(const communicator& comm, In&& in, root at,
                                     std::source_location where = std::source_location::current()) {
   return detail::run<detail::default_join_call<In>>(comm, {{"gather", where}, at, detail::default_axis<In>}, in,
-                                                    detail::returned<result_for<In>>{});
+                                                    detail::new_result<In>{});
 }
 
 /// The same, for inputs of one length, into the root's `out`. Elsewhere `out` is ignored and may be empty.
@@ -27,8 +27,7 @@ void gather(const communicator& comm, In&& in, Out&& out, root at,
 template <returnable_buffer In>
 [[nodiscard]] tensor_for<In> gather(const communicator& comm, In&& in, root at, axis along,
                                     std::source_location where = std::source_location::current()) {
-  return detail::run<detail::axis_join_call>(comm, {{"gather", where}, at, along}, in,
-                                             detail::returned<tensor_for<In>>{});
+  return detail::run<detail::axis_join_call>(comm, {{"gather", where}, at, along}, in, detail::new_tensor<In>{});
 }
 
 /// The same, into the root's `out`, which has exactly the joined shape.
@@ -43,7 +42,7 @@ template <returnable_buffer In>
 request<result_for<In>> igather(const communicator& comm, In&& in, root at,
                                 std::source_location where = std::source_location::current()) {
   return detail::start<detail::default_join_call<In>>(comm, {{"igather", where}, at, detail::default_axis<In>},
-                                                      std::forward<In>(in), detail::returned<result_for<In>>{});
+                                                      std::forward<In>(in), detail::new_result<In>{});
 }
 
 /// Starts `gather` into `out`.
@@ -59,7 +58,7 @@ template <returnable_buffer In>
 request<tensor_for<In>> igather(const communicator& comm, In&& in, root at, axis along,
                                 std::source_location where = std::source_location::current()) {
   return detail::start<detail::axis_join_call>(comm, {{"igather", where}, at, along}, std::forward<In>(in),
-                                               detail::returned<tensor_for<In>>{});
+                                               detail::new_tensor<In>{});
 }
 
 /// Starts `gather` along an axis, into `out`.

@@ -6,7 +6,6 @@
 namespace coll::detail {
 
 class join_call : public buffer_call {
- public:
   using buffer_call::buffer_call;
 
  protected:
@@ -17,16 +16,13 @@ class join_call : public buffer_call {
 
 /// Inputs of one length.
 class even_join_call final : public join_call {
- public:
   using join_call::join_call;
 
- private:
   void prepare() override {
-    signature_.form = equal_lengths;
     signature_.length = in_.count();
-    sign_common();
+    sign(equal_lengths);
     if (is_root()) {
-      checked_size(std::array{size(), in_.extents[0]}, 1, site());
+      checked_size(extent_list{2, {size(), in_.extents[0]}}, 1, site());
       provide_output(in_.extents.with(0, in_.extents[0] * size()));
     }
     require_usable(true, is_root());
@@ -37,18 +33,15 @@ class even_join_call final : public join_call {
 
 /// Flat inputs of any lengths. Ranks exchange each rank's length, then the root's counts.
 class ragged_join_call final : public join_call {
- public:
   using join_call::join_call;
 
- private:
   void conclude() override { provide_counts(); }
 
   [[nodiscard]] bool has_counts() const { return options().counts.is_given(); }
   [[nodiscard]] bool exchanges_sizes() const override { return !has_counts() || (is_checked() && options().root); }
 
   void prepare() override {
-    signature_.form = has_counts() ? hashed_name{"counts given"} : hashed_name{"counts found"};
-    sign_common();
+    sign(has_counts() ? hashed_name{"counts given"} : hashed_name{"counts found"});
     if (has_counts() && is_root()) {
       const std::size_t me = rank();
       offsets_ = options().counts.offsets(size(), "counts", site());
@@ -71,9 +64,8 @@ class ragged_join_call final : public join_call {
   }
 
   bool validate_sizes() override {
-    const std::size_t ranks = size();
-    if (has_counts()) require_counts_match(table(), table() + ranks, ranks);
-    else if (offset_list found = offsets_of(table(), ranks, site()); is_root()) offsets_ = std::move(found);
+    if (has_counts()) require_counts_match(table(), table() + size());
+    else if (offset_list found = offsets_of(table(), size(), site()); is_root()) offsets_ = std::move(found);
     return false;
   }
 
@@ -87,17 +79,14 @@ class ragged_join_call final : public join_call {
 
 /// Inputs that differ on one axis. Ranks exchange each rank's extent on it, then that of its output plus one.
 class axis_join_call final : public join_call {
- public:
   using join_call::join_call;
 
- private:
   [[nodiscard]] bool exchanges_sizes() const override { return true; }
   [[nodiscard]] std::size_t axis() const { return signature_.axis; }
 
   void prepare() override {
-    signature_.form = "along an axis";
     signature_.shape = &in_.extents;
-    sign_common();
+    sign("along an axis");
     signature_.axis = signature_.free_axis = checked_axis(value_of(*options().axis), in_.extents, site());
     if (is_root() && !returns_result()) require_same_off_axis(axis(), axis());
     require_usable(true, is_root());
@@ -113,14 +102,9 @@ class axis_join_call final : public join_call {
   }
 
   bool validate_sizes() override {
-    const std::size_t ranks = size();
-    offsets_ = offsets_of(table(), ranks, site());
-    const extent_list joined = in_.extents.with(axis(), offsets_.back());
-    checked_size(joined, in_.element->size, site());
-    for (std::size_t peer = 0; peer != ranks; ++peer)
-      if (const std::size_t room = table()[ranks + peer]; room != 0 && room - 1 != offsets_.back())
-        site().fail({"the output of rank ", peer, " has shape ", shape_text(joined.with(axis(), room - 1)),
-                     ", but the result has shape ", shape_text(joined)});
+    const extent_list joined = joined_shape(axis());
+    for (std::size_t peer = 0; peer != size(); ++peer)
+      if (const std::size_t room = table()[size() + peer]; room != 0) require_room(peer, joined, axis(), room - 1);
     return false;
   }
 

@@ -12,7 +12,7 @@ template <returnable_buffer In, reduction_for<In> Op = op::sum_t>
 [[nodiscard]] result_for<In> reduce_scatter(const communicator& comm, In&& in, Op op = {},
                                             std::source_location where = std::source_location::current()) {
   return detail::run<detail::default_split_call<In>>(comm, {{"reduce_scatter", where}, detail::default_axis<In>}, in,
-                                                     detail::returned<result_for<In>>{}, std::move(op));
+                                                     detail::new_result<In>{}, std::move(op));
 }
 
 /// The same, into outputs of one length.
@@ -26,8 +26,8 @@ void reduce_scatter(const communicator& comm, In&& in, Out&& out, Op op = {},
 template <returnable_buffer In, reduction_for<In> Op = op::sum_t>
 [[nodiscard]] tensor_for<In> reduce_scatter(const communicator& comm, In&& in, axis along, Op op = {},
                                             std::source_location where = std::source_location::current()) {
-  return detail::run<detail::axis_split_call>(comm, {{"reduce_scatter", where}, along}, in,
-                                              detail::returned<tensor_for<In>>{}, std::move(op));
+  return detail::run<detail::axis_split_call>(comm, {{"reduce_scatter", where}, along}, in, detail::new_tensor<In>{},
+                                              std::move(op));
 }
 
 /// The same, into `out`, whose extent on the axis is this rank's share. It is the gradient of `allgather`.
@@ -42,8 +42,7 @@ template <returnable_buffer In, reduction_for<In> Op = op::sum_t>
 request<result_for<In>> ireduce_scatter(const communicator& comm, In&& in, Op op = {},
                                         std::source_location where = std::source_location::current()) {
   return detail::start<detail::default_split_call<In>>(comm, {{"ireduce_scatter", where}, detail::default_axis<In>},
-                                                       std::forward<In>(in), detail::returned<result_for<In>>{},
-                                                       std::move(op));
+                                                       std::forward<In>(in), detail::new_result<In>{}, std::move(op));
 }
 
 /// Starts `reduce_scatter` into `out`.
@@ -59,7 +58,7 @@ template <returnable_buffer In, reduction_for<In> Op = op::sum_t>
 request<tensor_for<In>> ireduce_scatter(const communicator& comm, In&& in, axis along, Op op = {},
                                         std::source_location where = std::source_location::current()) {
   return detail::start<detail::axis_split_call>(comm, {{"ireduce_scatter", where}, along}, std::forward<In>(in),
-                                                detail::returned<tensor_for<In>>{}, std::move(op));
+                                                detail::new_tensor<In>{}, std::move(op));
 }
 
 /// Starts `reduce_scatter` along an axis, into `out`.
@@ -72,11 +71,9 @@ request_for<Out> ireduce_scatter(const communicator& comm, In&& in, Out&& out, a
 
 /// @cond
 template <class... Arguments, class Rule = detail::broken_rule<Arguments...>>
-void reduce_scatter(detail::last_resort,
-                    Arguments&&...) = delete;  // (comm, in, [out,] [axis,] [reduction])
+void reduce_scatter(detail::last_resort, Arguments&&...) = delete;  // (comm, in, [out,] [axis,] [reduction])
 template <class... Arguments, class Rule = detail::broken_rule<Arguments...>>
-void ireduce_scatter(detail::last_resort,
-                     Arguments&&...) = delete;  // (comm, in, [out,] [axis,] [reduction])
+void ireduce_scatter(detail::last_resort, Arguments&&...) = delete;  // (comm, in, [out,] [axis,] [reduction])
 /// @endcond
 
 }  // namespace coll

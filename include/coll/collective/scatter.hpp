@@ -12,7 +12,7 @@ template <returnable_buffer In>
 [[nodiscard]] result_for<In> scatter(const communicator& comm, In&& in, root at,
                                      std::source_location where = std::source_location::current()) {
   return detail::run<detail::default_split_call<In>>(comm, {{"scatter", where}, at, detail::default_axis<In>}, in,
-                                                     detail::returned<result_for<In>>{});
+                                                     detail::new_result<In>{});
 }
 
 /// The same, into outputs of one length, which saves a message.
@@ -26,8 +26,7 @@ void scatter(const communicator& comm, In&& in, Out&& out, root at,
 template <returnable_buffer In>
 [[nodiscard]] tensor_for<In> scatter(const communicator& comm, In&& in, root at, axis along,
                                      std::source_location where = std::source_location::current()) {
-  return detail::run<detail::axis_split_call>(comm, {{"scatter", where}, at, along}, in,
-                                              detail::returned<tensor_for<In>>{});
+  return detail::run<detail::axis_split_call>(comm, {{"scatter", where}, at, along}, in, detail::new_tensor<In>{});
 }
 
 /// The same, into `out`, whose extent on the axis is this rank's share. The shares add up to the input's extent.
@@ -42,7 +41,7 @@ template <returnable_buffer In>
 request<result_for<In>> iscatter(const communicator& comm, In&& in, root at,
                                  std::source_location where = std::source_location::current()) {
   return detail::start<detail::default_split_call<In>>(comm, {{"iscatter", where}, at, detail::default_axis<In>},
-                                                       std::forward<In>(in), detail::returned<result_for<In>>{});
+                                                       std::forward<In>(in), detail::new_result<In>{});
 }
 
 /// Starts `scatter` into `out`.
@@ -58,7 +57,7 @@ template <returnable_buffer In>
 request<tensor_for<In>> iscatter(const communicator& comm, In&& in, root at, axis along,
                                  std::source_location where = std::source_location::current()) {
   return detail::start<detail::axis_split_call>(comm, {{"iscatter", where}, at, along}, std::forward<In>(in),
-                                                detail::returned<tensor_for<In>>{});
+                                                detail::new_tensor<In>{});
 }
 
 /// Starts `scatter` along an axis, into `out`.

@@ -11,31 +11,30 @@ namespace coll {
 template <returnable_buffer In, count_list Counts>
 [[nodiscard]] ragged<vector_for<In>> scatterv(const communicator& comm, In&& in, Counts&& counts, root at,
                                               std::source_location where = std::source_location::current()) {
-  return detail::run<detail::ragged_split_call>(comm, {{"scatterv", where}, at, detail::count_source{counts}}, in,
-                                                detail::returned<ragged<vector_for<In>>>{});
+  return detail::run<detail::ragged_split_call>(comm, {{"scatterv", where}, at, counts}, in, detail::new_ragged<In>{});
 }
 
 /// The same, into `out`, which has exactly this rank's count. That saves a message.
 template <buffer In, output_for<In> Out, count_list Counts>
 void scatterv(const communicator& comm, In&& in, Out&& out, Counts&& counts, root at,
               std::source_location where = std::source_location::current()) {
-  detail::run<detail::ragged_split_call>(comm, {{"scatterv", where}, at, detail::count_source{counts}}, in, out);
+  detail::run<detail::ragged_split_call>(comm, {{"scatterv", where}, at, counts}, in, out);
 }
 
 /// Starts `scatterv`; `wait` returns the result.
 template <returnable_buffer In, count_list Counts>
 request<ragged<vector_for<In>>> iscatterv(const communicator& comm, In&& in, Counts&& counts, root at,
                                           std::source_location where = std::source_location::current()) {
-  return detail::start<detail::ragged_split_call>(comm, {{"iscatterv", where}, at, detail::count_source{counts}},
-                                                  std::forward<In>(in), detail::returned<ragged<vector_for<In>>>{});
+  return detail::start<detail::ragged_split_call>(comm, {{"iscatterv", where}, at, counts}, std::forward<In>(in),
+                                                  detail::new_ragged<In>{});
 }
 
 /// Starts `scatterv` into `out`.
 template <buffer In, request_output_for<In> Out, count_list Counts>
 request_for<Out> iscatterv(const communicator& comm, In&& in, Out&& out, Counts&& counts, root at,
                            std::source_location where = std::source_location::current()) {
-  return detail::start<detail::ragged_split_call>(comm, {{"iscatterv", where}, at, detail::count_source{counts}},
-                                                  std::forward<In>(in), std::forward<Out>(out));
+  return detail::start<detail::ragged_split_call>(comm, {{"iscatterv", where}, at, counts}, std::forward<In>(in),
+                                                  std::forward<Out>(out));
 }
 
 /// @cond

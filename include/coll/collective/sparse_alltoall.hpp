@@ -5,7 +5,6 @@
 #include <optional>
 #include <vector>
 
-#include "coll/collective/each.hpp"
 #include "coll/collective/launch.hpp"
 #include "coll/memory/sparse_messages.hpp"
 
@@ -52,13 +51,13 @@ class parcel_post final : public sparse_messages, public request_storage {
   static std::vector<parcel_type> take(request_storage& storage) {
     std::vector<parcel_type>& parcels = static_cast<parcel_post&>(storage).parcels_;
     // Not std::stable_sort, which makes clang warn about libstdc++ 12.
-    std::vector<std::pair<int, std::size_t>> order;
-    order.reserve(parcels.size());
-    for (const parcel_type& arrived : parcels) order.emplace_back(arrived.source, order.size());
-    std::sort(order.begin(), order.end());
+    std::vector<parcel_type*> order(parcels.size());
+    for (std::size_t i = 0; i != order.size(); ++i) order[i] = &parcels[i];
+    std::sort(order.begin(), order.end(),
+              [](auto* a, auto* b) { return std::pair{a->source, a} < std::pair{b->source, b}; });
     std::vector<parcel_type> sorted;
     sorted.reserve(order.size());
-    for (const auto& place : order) sorted.push_back(std::move(parcels[place.second]));
+    for (parcel_type* next : order) sorted.push_back(std::move(*next));
     return sorted;
   }
 

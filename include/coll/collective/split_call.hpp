@@ -7,7 +7,6 @@ namespace coll::detail {
 
 /// Without a root, all ranks have an input, and they are reduced.
 class split_call : public buffer_call {
- public:
   using buffer_call::buffer_call;
 
  protected:
@@ -33,16 +32,13 @@ class split_call : public buffer_call {
 
 /// Parts of one length.
 class even_split_call final : public split_call {
- public:
   using split_call::split_call;
 
- private:
   [[nodiscard]] bool exchanges_sizes() const override { return asks_root(); }
 
   void prepare() override {
-    signature_.form = asks_root() ? hashed_name{"result returned"} : equal_lengths;
-    sign_common();
-    if (is_root()) provide_output(even_part(in_.extents, size()));
+    sign(asks_root() ? hashed_name{"result returned"} : equal_lengths);
+    if (is_root()) provide_output(even_part(in_.extents));
     if (!asks_root()) signature_.length = options().root ? out_.count() : in_.count();
     require_usable(is_root(), true);
   }
@@ -50,27 +46,23 @@ class even_split_call final : public split_call {
   transfer exchange_sizes() override { return exchange_root_shape(); }
 
   transfer transfer_data() override {
-    if (asks_root() && !is_root()) provide_output(even_part(root_shape(), size()));
+    if (asks_root() && !is_root()) provide_output(even_part(root_shape()));
     return transfer_parts(partition::even(in_, out_.bytes));
   }
 };
 
 /// Flat parts of the lengths that the root gives. Ranks exchange those, then the lengths of the outputs.
 class ragged_split_call final : public split_call {
- public:
   using split_call::split_call;
 
- private:
   void conclude() override { provide_counts(); }
 
   [[nodiscard]] bool exchanges_sizes() const override { return returns_result() || is_checked(); }
 
   void prepare() override {
-    signature_.form = returns_result() ? hashed_name{"result returned"} : hashed_name{"output given"};
-    sign_common();
+    sign(returns_result() ? hashed_name{"result returned"} : hashed_name{"output given"});
     if (is_root()) {
-      offsets_ = options().counts.offsets(size(), "counts", site());
-      require_total(offsets_, in_, "counts", "input");
+      offsets_ = input_offsets("counts");
       provide_output(share_of(offsets_, root()));
     }
     require_usable(is_root(), true);
@@ -84,9 +76,8 @@ class ragged_split_call final : public split_call {
   }
 
   bool validate_sizes() override {
-    const std::size_t ranks = size();
-    if (returns_result()) offsets_ = offsets_of(table(), ranks, site());
-    else require_counts_match(table() + ranks, table(), ranks);
+    if (returns_result()) offsets_ = offsets_of(table(), size(), site());
+    else require_counts_match(table() + size(), table());
     return false;
   }
 
@@ -99,16 +90,13 @@ class ragged_split_call final : public split_call {
 /// Slabs: blocks if the results are returned, else as thick as the outputs. For those, ranks exchange each output's
 /// extent on the axis, then the input's.
 class axis_split_call final : public split_call {
- public:
   using split_call::split_call;
 
- private:
   [[nodiscard]] bool exchanges_sizes() const override { return !returns_result() || options().root; }
   [[nodiscard]] std::size_t axis() const { return signature_.axis; }
 
   void prepare() override {
-    signature_.form = returns_result() ? hashed_name{"along an axis, result returned"} : hashed_name{"along an axis"};
-    sign_common();
+    sign(returns_result() ? hashed_name{"along an axis, result returned"} : hashed_name{"along an axis"});
     const extent_list& known = options().root && !returns_result() ? out_.extents : in_.extents;
     signature_.axis = checked_axis(value_of(*options().axis), known, site());
     // Off the root, an input tells nothing but its number of axes.

@@ -35,6 +35,7 @@ struct extent_list {
     for (std::size_t axis = first; axis < last; ++axis) result *= values[axis];
     return result;
   }
+  [[nodiscard]] std::size_t count() const { return product(0, ndim); }
 
   friend bool operator==(const extent_list&, const extent_list&) = default;
 };

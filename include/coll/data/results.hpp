@@ -21,7 +21,7 @@ using vector_of = std::conditional_t<std::same_as<T, bool> || std::is_array_v<T>
 template <class Result>
 region make_result(void* address, const extent_list& extents) {
   Result& result = *static_cast<Result*>(address);
-  const extent_list flat{1, {extents.product(0, extents.ndim)}};
+  const extent_list flat{1, {extents.count()}};
   if constexpr (is_a<Result, tensor>)
     result = Result{to_shape<typename Result::shape_type>(Result::shape_type::ndim == 1 ? flat : extents)};
   else result.resize(flat[0]);
