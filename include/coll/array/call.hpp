@@ -40,11 +40,10 @@ inline void require_reachable(const communicator& comm, const region& buffer, co
 /// Sends `outgoing(rank)` to each rank, and receives `incoming(rank)` from it. The two lie apart.
 template <class Outgoing, class Incoming>
 void exchange_parts(call_sequence& via, Outgoing outgoing, Incoming incoming) {
-  std::vector<region> parts(2 * via.size());
-  for (std::size_t rank = 0; rank != via.size(); ++rank)
-    parts[rank] = outgoing(rank), parts[via.size() + rank] = incoming(rank);
-  via({&patterns::alltoall, partition::listed(std::span{parts}.first(via.size())),
-       partition::listed(std::span{parts}.last(via.size()))});
+  const std::size_t ranks = via.size();
+  small_list<region, 8> parts(2 * ranks);
+  for (std::size_t rank = 0; rank != ranks; ++rank) parts[rank] = outgoing(rank), parts[ranks + rank] = incoming(rank);
+  via({&patterns::alltoall, partition::listed({parts.data(), ranks}), partition::listed({&parts[ranks], ranks})});
 }
 
 }  // namespace coll::detail

@@ -53,8 +53,9 @@ COLL_DETAIL_INLINE array_state scattered(const communicator& comm, const region&
     const region words = describe_bytes(&extents, sizeof extents);
     via({&patterns::broadcast, words, words, {}, owner});
   });
-  const std::vector<any_integer> given(extents.values.begin(), extents.values.begin() + to_signed(extents.ndim));
-  array_state result = new_array(comm, given, along, kind, site);
+  std::array<any_integer, max_axes> given;
+  std::copy_n(extents.values.begin(), max_axes, given.begin());
+  array_state result = new_array(comm, {given.data(), extents.ndim}, along, kind, site);
   array_state source{comm, array_layout::on_one_rank(extents, result.layout.axis, owner, result.ranks()), whole};
   source.local.extents = source.layout.part(source.rank());
   source.local.measure();

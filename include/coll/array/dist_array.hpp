@@ -50,6 +50,9 @@ concept index_function = detail::gives_elements<Function, T>(std::make_index_seq
 template <array_element T, std::size_t N, memory_space Space = host_memory>
   requires(N <= max_axes)
 class dist_array {
+  template <std::size_t M>
+  using made = dist_array<std::remove_const_t<T>, M, Space>;
+
  public:
   using element_type = T;                     ///< With its `const`, if the array is read-only.
   using value_type = std::remove_const_t<T>;  ///< Without it.
@@ -176,31 +179,22 @@ class dist_array {
   template <integer... Rest>
     requires(sizeof...(Rest) < max_axes)
   [[nodiscard]] dist_array<value_type, 1 + sizeof...(Rest), Space> reshape(located_integer first, Rest... rest) const {
-    return reshape_to<1 + sizeof...(Rest)>({detail::value_of(first), rest...}, first.where());
+    const std::array<detail::any_integer, 1 + sizeof...(Rest)> extents{detail::value_of(first), rest...};
+    return made<1 + sizeof...(Rest)>(detail::reshaped_array(*state_, extents, kind, {"reshape", first.where()}));
   }
 
   /// The same, given a `shape`.
   template <any_shape Shape>
   [[nodiscard]] dist_array<value_type, Shape::ndim, Space> reshape(
       const Shape& extents, std::source_location where = std::source_location::current()) const {
-    return reshape_to(detail::integers_of<Shape::ndim>(extents), where);
+    return made<Shape::ndim>(
+        detail::reshaped_array(*state_, detail::integers_of<Shape::ndim>(extents), kind, {"reshape", where}));
   }
 
  private:
   friend detail::private_access;
 
   static constexpr detail::array_kind kind = detail::kind_of<value_type, Space>();
-
-  template <std::size_t M>
-  static dist_array<value_type, M, Space> made(detail::array_state state) {
-    return dist_array<value_type, M, Space>{std::move(state)};
-  }
-
-  template <std::size_t M>
-  [[nodiscard]] dist_array<value_type, M, Space> reshape_to(const std::array<detail::any_integer, M>& extents,
-                                                            std::source_location where) const {
-    return made<M>(detail::reshaped_array(*state_, extents, kind, {"reshape", where}));
-  }
 
   [[nodiscard]] const detail::array_layout& layout() const { return state_->layout; }
 

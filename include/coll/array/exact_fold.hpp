@@ -33,11 +33,11 @@ class exact_folder {
   /// Writes results to `out`, from the one at position `first` on. If the split axis stays, they are this rank's own.
   void sum_into(const region& out, std::size_t first, const call_site& site) {
     constexpr std::size_t batch = 256;
-    std::vector<exact_sum> sums;
+    small_list<exact_sum, components> sums;
     std::vector<real> values;
     for (std::size_t done = 0; done < table_.results; done += batch) {
       const std::size_t count = smaller(batch, table_.results - done);
-      sums.assign(count * components, {});
+      sums.reset(count * components);
       for (std::size_t i = 0; i != count; ++i) add_line(done + i, &sums[i * components]);
       if (spans_ranks_) add_across_ranks(sums, site);
       const std::size_t low = std::clamp(first, done, done + count);
@@ -60,16 +60,17 @@ class exact_folder {
       else
         for (std::size_t i = 0; i != count * components; ++i)
           totals[i % components].add(double_bits_at<real>(values, i));
-      if (done % (chunk << 8U) == 0 && done != 0) std::for_each_n(totals, components, std::mem_fn(&exact_sum::carry));
+      if (done % (chunk << 8U) == 0 && done != 0)
+        for (std::size_t i = 0; i != components; ++i) totals[i].carry();
     }
     if (is_long) bins_.drain(*totals);
   }
 
-  void add_across_ranks(std::vector<exact_sum>& sums, const call_site& site) const {
+  void add_across_ranks(small_list<exact_sum, components>& sums, const call_site& site) const {
     for (exact_sum& total : sums) total.carry();
     // Dependent, so that only programs that use it instantiate the kernel.
     using word = std::conditional_t<exactly_summed<T>, std::uint64_t, void>;
-    allreduce_words(source_.comm, describe_bytes(sums.data(), sums.size() * sizeof(exact_sum)),
+    allreduce_words(source_.comm, describe_bytes(sums.data(), sums.bytes()),
                     {&built_in_reduction_type<op_kind::sum, word>}, site);
   }
 
@@ -84,18 +85,17 @@ class exact_folder {
 template <class T>
 T exact_value(const array_state& source, const call_site& site) {
   T value{};
-  agree_on_fold(source, {}, exact_folder<T>::op, site, [](axis_set) {});
+  prepare_fold(source, {}, exact_folder<T>::op, nullptr, site);
   with_staging([&] { exact_folder<T>{source, every_axis}.sum_into(detail::describe(value), 0, site); });
   return value;
 }
 
 template <class T>
 array_state exact_array(const array_state& source, integer_span given, const array_kind& kind, const call_site& site) {
-  const fold_plan prepared = prepare_fold(source, given, exact_folder<T>::op, kind, site);
-  const array_state& result = prepared.result;
-  const axis_set folded = prepared.folded;
-  const std::size_t first = has_axis(folded, source.layout.axis) ? stripes{result.layout, result.rank()}.first : 0;
-  with_staging([&] { exact_folder<T>{source, folded}.sum_into(result.local, first, site); });
+  const fold_plan plan = prepare_fold(source, given, exact_folder<T>::op, &kind, site);
+  const array_state& result = plan.result;
+  const std::size_t first = has_axis(plan.folded, source.layout.axis) ? stripes{result.layout, result.rank()}.first : 0;
+  with_staging([&] { exact_folder<T>{source, plan.folded}.sum_into(result.local, first, site); });
   return result;
 }
 

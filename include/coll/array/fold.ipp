@@ -7,12 +7,6 @@
 
 namespace coll::detail {
 
-/// How many elements each result stands for.
-inline std::size_t operand_count(const array_layout& layout, axis_set folded) {
-  const extent_list extents = without(layout.extents, ~folded);
-  return extents.count();
-}
-
 /// The result keeps the split if its axis stays. Else it is in blocks along axis 0.
 inline array_layout folded_layout(const array_layout& layout, axis_set folded) {
   const extent_list extents = without(layout.extents, folded);
@@ -20,9 +14,10 @@ inline array_layout folded_layout(const array_layout& layout, axis_set folded) {
   return {extents, axis_without(layout.axis, folded), layout.offsets, layout.reversed};
 }
 
-COLL_DETAIL_INLINE axis_set agree_on_fold(const array_state& source, integer_span given, const reducer& op,
-                                          const call_site& site, callback<axis_set> allocate) {
+COLL_DETAIL_INLINE fold_plan prepare_fold(const array_state& source, integer_span given, const reducer& op,
+                                          const array_kind* kind, const call_site& site) {
   const array_layout& layout = source.layout;
+  array_state result{source.comm};
   axis_set folded = given.empty() ? every_axis : 0;
   agree_on(source.comm, site, [&](array_terms& terms) {
     terms.name(source);
@@ -35,12 +30,12 @@ COLL_DETAIL_INLINE axis_set agree_on_fold(const array_state& source, integer_spa
       if (given.size() == 1) terms.call.axis = axis;
     }
     terms.add(folded);
-    if (op.identity == nullptr && operand_count(layout, folded) == 0)
+    if (op.identity == nullptr && without(layout.extents, ~folded).count() == 0)
       site.fail({"shape ", shape_text(layout.extents), " has no elements to reduce, and ", op.type->name.text,
                  " has no identity"});
-    allocate(folded);
+    if (kind != nullptr) result = kind->make(source.comm, folded_layout(layout, folded));
   });
-  return folded;
+  return {std::move(result), folded};
 }
 
 class array_folder {
@@ -118,7 +113,7 @@ class array_folder {
                        axis_set folded) {
     array_state totals = partial_array(source, layout);
     local_.fold(in, axes, totals.local.data);
-    local_.finish(totals.local.data, totals.local.count(), operand_count(source.layout, folded));
+    local_.finish(totals.local.data, totals.local.count(), without(source.layout.extents, ~folded).count());
     totals.local = describe_dense(totals.local.data, source.element(), totals.local.extents);
     return totals;
   }
@@ -130,18 +125,9 @@ class array_folder {
 
 COLL_DETAIL_INLINE void fold_to_value(const array_state& source, const reducer& op, void* value,
                                       const call_site& site) {
-  agree_on_fold(source, {}, op, site, [](axis_set) {});
+  prepare_fold(source, {}, op, nullptr, site);
   communicate(source.comm, site,
               [&](call_sequence& via) { array_folder{op, source.element(), via}.fold_all(source, value); });
-}
-
-COLL_DETAIL_INLINE fold_plan prepare_fold(const array_state& source, integer_span given, const reducer& op,
-                                          const array_kind& kind, const call_site& site) {
-  array_state result{source.comm};
-  const axis_set folded = agree_on_fold(source, given, op, site, [&](axis_set axes) {
-    result = kind.make(source.comm, folded_layout(source.layout, axes));
-  });
-  return {std::move(result), folded};
 }
 
 COLL_DETAIL_INLINE void allreduce_words(const communicator& comm, const region& words, const reducer& op,
@@ -151,7 +137,7 @@ COLL_DETAIL_INLINE void allreduce_words(const communicator& comm, const region& 
 
 COLL_DETAIL_INLINE array_state fold_to_array(const array_state& source, integer_span given, const reducer& op,
                                              const array_kind& kind, const call_site& site) {
-  const fold_plan plan = prepare_fold(source, given, op, kind, site);
+  const fold_plan plan = prepare_fold(source, given, op, &kind, site);
   communicate(source.comm, site, [&](call_sequence& via) {
     array_folder{op, source.element(), via}.fold_into(source, plan.folded, plan.result);
   });

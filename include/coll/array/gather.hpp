@@ -8,9 +8,10 @@
 namespace coll {
 namespace detail {
 
-template <class Tensor>
-Tensor fetched(const array_state& source, choice_list choices, const call_site& site) {
-  Tensor result;
+/// A tensor with the `N` axes that `choices` leave.
+template <class T, std::size_t N, class Space = host_memory>
+auto fetched(const array_state& source, choice_list choices, const call_site& site) {
+  tensor<std::remove_const_t<T>, dims<N>, Space> result;
   fetch_selected(source, choices, maker_of(result), site);
   return result;
 }
@@ -27,8 +28,7 @@ template <array_element T, std::size_t N, memory_space Space>
 [[nodiscard]] tensor<std::remove_const_t<T>, dims<N>, Space> allgather(
     const dist_array<T, N, Space>& array, std::source_location where = std::source_location::current()) {
   tensor<std::remove_const_t<T>, dims<N>, Space> result;
-  detail::fetch_everywhere(detail::described(array), detail::fetch_target{detail::maker_of(result)},
-                           {"allgather", where});
+  detail::fetch_everywhere(detail::described(array), {.maker = detail::maker_of(result)}, {"allgather", where});
   return result;
 }
 
@@ -36,8 +36,7 @@ template <array_element T, std::size_t N, memory_space Space>
 template <array_element T, std::size_t N, memory_space Space, array_output<T> Out>
 void allgather(const dist_array<T, N, Space>& array, Out&& out,
                std::source_location where = std::source_location::current()) {
-  detail::fetch_everywhere(detail::described(array), detail::fetch_target{.given = detail::describe(out)},
-                           {"allgather", where});
+  detail::fetch_everywhere(detail::described(array), {.given = detail::describe(out)}, {"allgather", where});
 }
 
 /// Collective. The whole array, on the root. Elsewhere the result is empty, or a zero if it has no axes.
@@ -46,8 +45,7 @@ template <array_element T, std::size_t N, memory_space Space>
 [[nodiscard]] tensor<std::remove_const_t<T>, dims<N>, Space> gather(
     const dist_array<T, N, Space>& array, root at, std::source_location where = std::source_location::current()) {
   tensor<std::remove_const_t<T>, dims<N>, Space> result;
-  detail::fetch_to_root(detail::described(array), detail::fetch_target{detail::maker_of(result)}, at,
-                        {"gather", where});
+  detail::fetch_to_root(detail::described(array), {.maker = detail::maker_of(result)}, at, {"gather", where});
   return result;
 }
 
@@ -55,8 +53,7 @@ template <array_element T, std::size_t N, memory_space Space>
 template <array_element T, std::size_t N, memory_space Space, array_output<T> Out>
 void gather(const dist_array<T, N, Space>& array, Out&& out, root at,
             std::source_location where = std::source_location::current()) {
-  detail::fetch_to_root(detail::described(array), detail::fetch_target{.given = detail::describe(out)}, at,
-                        {"gather", where});
+  detail::fetch_to_root(detail::described(array), {.given = detail::describe(out)}, at, {"gather", where});
 }
 
 /// Collective. A tensor with a copy of the part that this rank selects, as by `subview`. Each rank passes selectors of
@@ -65,7 +62,7 @@ void gather(const dist_array<T, N, Space>& array, Out&& out, root at,
 template <array_element T, std::size_t N, memory_space Space, selector... Rest>
   requires(sizeof...(Rest) < N)
 [[nodiscard]] auto get_slice(const dist_array<T, N, Space>& array, const located_slice& first, Rest... rest) {
-  return detail::fetched<tensor<std::remove_const_t<T>, dims<detail::axes_left<N, Rest...>>, Space>>(
+  return detail::fetched<T, detail::axes_left<N, Rest...>, Space>(
       detail::described(array), {detail::value_of(first), rest...}, {"get_slice", first.where()});
 }
 
@@ -73,7 +70,7 @@ template <array_element T, std::size_t N, memory_space Space, selector... Rest>
 template <array_element T, std::size_t N, memory_space Space, selector... Rest>
   requires(sizeof...(Rest) < N)
 [[nodiscard]] auto get_slice(const dist_array<T, N, Space>& array, located_integer first, Rest... rest) {
-  return detail::fetched<tensor<std::remove_const_t<T>, dims<detail::axes_left<N, int, Rest...>>, Space>>(
+  return detail::fetched<T, detail::axes_left<N, int, Rest...>, Space>(
       detail::described(array), {detail::value_of(first), rest...}, {"get_slice", first.where()});
 }
 
@@ -82,16 +79,14 @@ template <array_element T, std::size_t N, memory_space Space, selector... Rest>
 template <array_element T, std::size_t N, memory_space Space, integer... Rest>
   requires(1 + sizeof...(Rest) == N)
 [[nodiscard]] std::remove_const_t<T> at(const dist_array<T, N, Space>& array, located_integer first, Rest... rest) {
-  return detail::fetched<tensor<std::remove_const_t<T>, dims<0>, host_memory>>(
-      detail::described(array), {detail::value_of(first), rest...}, {"at", first.where()})();
+  return detail::fetched<T, 0>(detail::described(array), {detail::value_of(first), rest...}, {"at", first.where()})();
 }
 
 /// The same, for an array without axes.
 template <array_element T, memory_space Space>
 [[nodiscard]] std::remove_const_t<T> at(const dist_array<T, 0, Space>& array,
                                         std::source_location where = std::source_location::current()) {
-  return detail::fetched<tensor<std::remove_const_t<T>, dims<0>, host_memory>>(detail::described(array), {},
-                                                                               {"at", where})();
+  return detail::fetched<T, 0>(detail::described(array), {}, {"at", where})();
 }
 
 /// @cond

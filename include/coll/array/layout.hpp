@@ -98,9 +98,7 @@ std::array<any_integer, N> integers_of(const per_axis<N>& extents) {
 using integer_span = std::span<const any_integer>;
 
 [[gnu::cold]] inline std::string given_text(integer_span given) {
-  std::string result;
-  for (const any_integer extent : given) append(result, {result.empty() ? "" : " x ", extent});
-  return result.empty() ? "()" : result;
+  return given.empty() ? "()" : numbers_text(given, " x ");
 }
 
 inline extent_list checked_extents(integer_span given, const element_type& element, const call_site& site) {

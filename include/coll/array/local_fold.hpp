@@ -39,14 +39,14 @@ struct operand_table {
     return elements_.extents[axis] == 1 ? max_size : any_integer{elements_.strides[axis]}.magnitude();
   }
 
-  [[nodiscard]] region joined(std::vector<std::size_t> order, const std::vector<std::size_t>& inner) const {
-    order.insert(order.end(), inner.begin(), inner.end());
-    return reordered(elements_, order);
+  [[nodiscard]] region joined(word_list order, const word_list& inner) const {
+    for (const std::size_t axis : inner) order.push_back(axis);
+    return reordered(elements_, {order.data(), order.size()});
   }
 
   const region& elements_;
-  std::vector<std::size_t> folded_;
-  std::vector<std::size_t> kept_;
+  word_list folded_;
+  word_list kept_;
 };
 
 /// A stretch of a stream where a kernel can read it: in place, or else in `room`.
@@ -60,11 +60,10 @@ inline const std::byte* readable(const region& from, std::size_t offset, std::si
 class local_folder {
  public:
   local_folder(const reducer& op, const element_type& element)
-      : type_(*op.type),
-        partial_op_{type_.wide != nullptr ? type_.wide : &type_, op.callable},
+      : op_(op),
+        partial_op_(op.carried()),
         element_(element),
-        partial_{type_.wide != nullptr ? 2 * element.size : element.size, element.name, element.id, element.item_id,
-                 element.datatype},
+        partial_{op.growth() * element.size, element.name, element.id, element.item_id, element.datatype},
         chunk_(divide_up(16384, element.size)) {}
 
   /// It lives as long as the folder.
@@ -74,7 +73,7 @@ class local_folder {
   void fold(const region& in, axis_set folded, std::byte* out) {
     if (in.bytes == 0) return;
     room_.resize(larger(room_.size(), smaller(chunk_, in.count()) * partial_.size));
-    const operand_table table{in, folded, type_.commutative};
+    const operand_table table{in, folded, op_.type->commutative};
     if (table.has_long_lines()) {
       const region lines = table.by_result();
       for (std::size_t result = 0; result != table.results; ++result)
@@ -86,11 +85,8 @@ class local_folder {
 
   /// Turns `count` partial results, each for `operands` elements, into elements in place.
   void finish(std::byte* results, std::size_t count, std::size_t operands) const {
-    const fold_function last = type_.wide != nullptr         ? type_.narrow
-                               : type_.kind == op_kind::mean ? type_.fold
-                                                             : nullptr;
-    const std::byte* const partials = results;
-    if (last != nullptr) last({results, &partials, 1, count * element_.size / type_.unit, operands});
+    if (op_.type->wide != nullptr || op_.type->kind == op_kind::mean)
+      op_.finish(results, results, count * element_.size, operands);
   }
 
  private:
@@ -116,14 +112,14 @@ class local_folder {
     const std::byte* const operands =
         readable(in, first * size, count * size, room_.data() + count * (partial_.size - size));
     if (size == partial_.size) return operands;
-    type_.widen({room_.data(), &operands, 1, count * size / type_.unit});
+    op_.load(room_.data(), operands, count * size);
     return room_.data();
   }
 
   /// Where the order is free, rows are folded as a tree of long vectors, which is both quicker and more accurate.
   const std::byte* collapsed(const std::byte* data, std::size_t rows, std::size_t row_bytes) {
     for (; rows != 1; data = room_.data()) {
-      const std::size_t groups = type_.commutative ? smaller(rows, 8) : rows;
+      const std::size_t groups = op_.type->commutative ? smaller(rows, 8) : rows;
       const std::size_t group_rows = rows / groups;
       inputs_.resize(groups);
       for (std::size_t i = 0; i != groups; ++i) inputs_[i] = data + i * group_rows * row_bytes;
@@ -137,7 +133,7 @@ class local_folder {
     return data;
   }
 
-  const reduction_type& type_;
+  reducer op_;
   reducer partial_op_;
   const element_type& element_;
   element_type partial_;

@@ -1,8 +1,6 @@
 // Moves elements from one layout to another. Each travels once, from the rank that has it to the rank that needs it.
 #pragma once
 
-#include <optional>
-
 #include "coll/array/call.hpp"
 #include "coll/data/linkage.hpp"
 
@@ -72,7 +70,7 @@ COLL_DETAIL_INLINE array_state copied(const array_state& source, const array_kin
 }
 
 COLL_DETAIL_INLINE void assign_elements(const array_state& to, const array_state& from, const call_site& site) {
-  std::optional<array_state> snapshot;
+  array_state source = from;
   const auto check = [&](array_terms& terms) {
     terms.name(from);
     terms.name(to);
@@ -82,11 +80,11 @@ COLL_DETAIL_INLINE void assign_elements(const array_state& to, const array_state
                  shape_text(to.layout.extents)});
     require_writable(to.local, site);
     if (!overlap(from.local, to.local)) return;
-    snapshot = copied(from, {&from.element()});
+    source = copied(from, {&from.element()});
     // Other ranks may have made no copy, and all must take the same passes.
-    snapshot->layout.turned = from.layout.turned;
+    source.layout.turned = from.layout.turned;
   };
-  communicate(to.comm, site, check, [&](call_sequence& via) { move_elements(via, snapshot ? *snapshot : from, to); });
+  communicate(to.comm, site, check, [&](call_sequence& via) { move_elements(via, source, to); });
 }
 
 COLL_DETAIL_INLINE array_state redistributed(const array_state& source, any_integer along, const count_source& counts,

@@ -52,13 +52,11 @@ void fetch_selected(const array_state& source, choice_list choices, const result
 
 struct fold_plan {
   array_state result;
-  axis_set folded;
+  axis_set folded = 0;
 };
 
-/// The first step of a fold: checks `given`, where none means all axes, and calls `allocate` with them.
-axis_set agree_on_fold(const array_state& source, integer_span given, const reducer& op, const call_site& site,
-                       callback<axis_set> allocate);
-fold_plan prepare_fold(const array_state& source, integer_span given, const reducer& op, const array_kind& kind,
+/// The first step of a fold: checks `given`, where none means all axes, and makes the result if it has a `kind`.
+fold_plan prepare_fold(const array_state& source, integer_span given, const reducer& op, const array_kind* kind,
                        const call_site& site);
 void fold_to_value(const array_state& source, const reducer& op, void* value, const call_site& site);
 array_state fold_to_array(const array_state& source, integer_span given, const reducer& op, const array_kind& kind,

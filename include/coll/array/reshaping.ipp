@@ -22,12 +22,13 @@ inline void move_in_order(call_sequence& via, const array_state& from, const arr
   const bool one_period = held.period == from.layout.size();
   const auto own_ends = stretches_of(needed, held.period, one_period);
 
-  const auto outgoing = [&](std::size_t peer, std::size_t stretch) {
+  std::size_t stretch = 0;
+  const auto outgoing = [&](std::size_t peer) {
     const auto ends = stretches_of({to.layout, peer}, held.period, one_period);
     const std::size_t first = held.before(ends[stretch]);
     return from.local.window(first * size, (held.before(ends[stretch + 1]) - first) * size);
   };
-  const auto incoming = [&](std::size_t peer, std::size_t stretch) {
+  const auto incoming = [&](std::size_t peer) {
     const stripes theirs{from.layout, peer};
     const std::size_t first = theirs.before(own_ends[stretch]);
     const std::size_t count = theirs.before(own_ends[stretch + 1]) - first;
@@ -38,21 +39,21 @@ inline void move_in_order(call_sequence& via, const array_state& from, const arr
     rows.measure();
     return rows;
   };
-  for (std::size_t stretch = 0; stretch != (one_period ? 1 : 3); ++stretch)
-    exchange_parts(
-        via, [&](std::size_t peer) { return outgoing(peer, stretch); },
-        [&](std::size_t peer) { return incoming(peer, stretch); });
+  for (; stretch != (one_period ? 1 : 3); ++stretch) exchange_parts(via, outgoing, incoming);
 }
 
 /// One extent of -1 takes what the others leave.
 inline extent_list extents_for(const array_state& source, integer_span given, const call_site& site) {
-  std::vector<any_integer> known(given.begin(), given.end());
-  const std::size_t open = to_size(std::find(known.begin(), known.end(), -1) - known.begin());
-  if (open != known.size()) known[open] = 1;
-  extent_list extents = checked_extents(known, source.element(), site);
+  std::array<any_integer, max_axes> known;
+  std::size_t open = max_axes;
+  for (std::size_t axis = 0; axis != given.size(); ++axis) {
+    if (open == max_axes && given[axis] == -1) open = axis;
+    known[axis] = axis == open ? 1 : given[axis];
+  }
+  extent_list extents = checked_extents({known.data(), given.size()}, source.element(), site);
   const std::size_t rest = extents.count();
-  if (open != known.size() && rest != 0) extents[open] = source.layout.size() / rest;
-  if (extents.count() != source.layout.size() || (open != known.size() && rest == 0))
+  if (open != max_axes && rest != 0) extents[open] = source.layout.size() / rest;
+  if (extents.count() != source.layout.size() || (open != max_axes && rest == 0))
     site.fail({"shape ", shape_text(source.layout.extents), " has ", source.layout.size(),
                " elements and cannot become ", given_text(given)});
   return extents;

@@ -1,8 +1,6 @@
 // Chooses and reorders the elements of a distributed array. No element moves, and no message is sent.
 #pragma once
 
-#include <optional>
-
 #include "coll/array/state.hpp"
 #include "coll/data/subview.hpp"
 
@@ -11,28 +9,29 @@ namespace coll::detail {
 /// Any `selector`.
 class axis_choice {
  public:
-  axis_choice(all_t = {}) : range_(slice{all, all}) {}
+  axis_choice(all_t = {}) {}
   axis_choice(const slice& range) : range_(range) {}
-  axis_choice(any_integer index) : index_(index) {}
+  axis_choice(any_integer index) : index_(index), drops_axis_(true) {}
   template <integer T>
-  axis_choice(T index) : index_(index) {}
+  axis_choice(T index) : index_(index), drops_axis_(true) {}
 
-  [[nodiscard]] bool drops_axis() const { return !range_; }
+  [[nodiscard]] bool drops_axis() const { return drops_axis_; }
 
   [[nodiscard]] index_run run(const extent_list& extents, std::size_t axis, const call_site& site) const {
     if (drops_axis() && !wraps_into(index_, extents[axis]))
       site.fail({"index ", index_, " is out of range for axis ", axis, " of shape ", shape_text(extents)});
     try {
       return drops_axis() ? selected(index_, extents[axis], site)
-                          : selected(*range_, extents[axis], {"slice", origin_of(*range_)});
+                          : selected(range_, extents[axis], {"slice", origin_of(range_)});
     } catch (const argument_error& cause) {
       site.fail({"axis ", axis, " of shape ", shape_text(extents), " cannot take the ", cause.what()});
     }
   }
 
  private:
-  std::optional<slice> range_;
+  slice range_{all, all};
   any_integer index_;
+  bool drops_axis_ = false;
 };
 
 using choice_list = std::initializer_list<axis_choice>;

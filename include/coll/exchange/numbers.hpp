@@ -90,9 +90,10 @@ namespace detail {
 using number_span = std::span<const std::int64_t>;
 
 /// "2 x -1" or "2, -1"
-[[gnu::cold]] inline std::string numbers_text(number_span numbers, const char* between) {
+template <class Numbers = number_span>
+[[gnu::cold]] std::string numbers_text(const Numbers& numbers, const char* between) {
   std::string result;
-  for (const std::int64_t number : numbers) append(result, {result.empty() ? "" : between, number});
+  for (const auto number : numbers) append(result, {result.empty() ? "" : between, number});
   return result;
 }
 
