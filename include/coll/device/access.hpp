@@ -69,11 +69,11 @@ class device_access final : public device_interface {
   }
 
   void read(const region& from, std::size_t offset, std::size_t bytes, std::byte* to) override {
-    with_pipeline([&](pipeline& line) { line.read(from, offset, bytes, to); });
+    line().read(from, offset, bytes, to);
   }
 
   void write(const region& to, std::size_t offset, std::size_t bytes, const std::byte* from) override {
-    with_pipeline([&](pipeline& line) { line.write(motion::unpack, to, offset, bytes, from); });
+    line().write(motion::unpack, to, offset, bytes, from);
   }
 
   void flush() override {
@@ -84,7 +84,7 @@ class device_access final : public device_interface {
   }
 
   void gather(const region& from, position_span positions, std::byte* to) override {
-    const auto fetch = [&](pipeline& line, position_span some, std::size_t at) { line.gather(from, some, to + at); };
+    const auto fetch = [&](position_span some, std::size_t at) { line().gather(from, some, to + at); };
     if (!in_blocks(from, positions, fetch))
       for_each_run(positions, from.element->size, [&](std::size_t offset, std::size_t bytes) {
         read(from, offset, bytes, std::exchange(to, to + bytes));
@@ -101,7 +101,7 @@ class device_access final : public device_interface {
   bool add_to(const region& to, std::size_t offset, std::size_t bytes, const std::byte* from) override {
     const addition sum{*to.element};
     if (sum.bytes == 0 || !has_kernel()) return false;
-    if (bytes != 0) with_pipeline([&](pipeline& line) { line.write(sum.how, to, offset, bytes, from); });
+    if (bytes != 0) line().write(sum.how, to, offset, bytes, from);
     return true;
   }
 
@@ -117,7 +117,7 @@ class device_access final : public device_interface {
     if (bytes == 0 || (source.first == target.first && same_elements(source, target))) return true;
     if (!from.dense && !to.dense) return false;
     if (from.dense && to.dense && source.address() == target.address()) return true;
-    with_pipeline([&](pipeline& line) { line.copy(source, target); });
+    line().copy(source, target);
     return true;
   }
 
@@ -129,28 +129,24 @@ class device_access final : public device_interface {
   }
 
  private:
-  template <class Work>
-  void with_pipeline(Work work) {
+  static pipeline& line() {
     if (held == nullptr) held = &pipeline_pool::take();
-    work(held->line);
+    return held->line;
   }
 
-  /// Calls `work(pipeline, some positions, their offset in the packed bytes)`, unless the device cannot use a list.
+  /// Calls `work(some positions, their offset in the packed bytes)`, unless the device cannot use a list.
   template <class Work>
-  bool in_blocks(const region& buffer, position_span positions, Work work) {
+  static bool in_blocks(const region& buffer, position_span positions, Work work) {
     const std::size_t most = pipeline::listed_per_block(buffer);
     if (most == 0 || !has_kernel()) return false;
     for (std::size_t done = 0; done < positions.size(); done += most)
-      with_pipeline([&](pipeline& line) {
-        work(line, positions.subspan(done, smaller(most, positions.size() - done)), done * buffer.element->size);
-      });
+      work(positions.subspan(done, smaller(most, positions.size() - done)), done * buffer.element->size);
     return true;
   }
 
-  bool deliver(motion how, const region& to, position_span positions, const std::byte* from) {
-    return in_blocks(to, positions, [&](pipeline& line, position_span some, std::size_t at) {
-      line.scatter(how, to, some, from + at);
-    });
+  static bool deliver(motion how, const region& to, position_span positions, const std::byte* from) {
+    return in_blocks(to, positions,
+                     [&](position_span some, std::size_t at) { line().scatter(how, to, some, from + at); });
   }
 
   static inline thread_local pipeline_pool::entry* held = nullptr;

@@ -148,9 +148,8 @@ inline void start_moving_rows(motion how, const region& window, std::byte* packe
     const std::size_t together = is_pitch ? count : 1;
     for (std::size_t done = 0; done != count; done += together, packed += together * bytes) {
       std::byte* const home = row + to_signed(done) * step;
-      runtime::start_copy(how == motion::pack ? runtime::row_copy{packed, bytes, home, pitch, bytes, together}
-                                              : runtime::row_copy{home, pitch, packed, bytes, bytes, together},
-                          stream);
+      if (how == motion::pack) runtime::start_row_copy(packed, bytes, home, pitch, bytes, together, stream);
+      else runtime::start_row_copy(home, pitch, packed, bytes, bytes, together, stream);
     }
   });
 }

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdlib>
 #include <cstring>
+#include <type_traits>
 
 #include "coll/data/mpi.hpp"
 #include "coll/device/backend.hpp"
@@ -17,16 +18,6 @@
 
 namespace coll::detail::inline COLL_DETAIL_BACKEND::runtime {
 
-/// `count` rows of `bytes` each, whose starts lie `to_pitch` and `from_pitch` apart.
-struct row_copy {
-  std::byte* to;
-  std::size_t to_pitch;
-  const std::byte* from;
-  std::size_t from_pitch;
-  std::size_t bytes;
-  std::size_t count;
-};
-
 #if COLL_DETAIL_IS_CUDA
 
 inline void check(cudaError_t code, const char* call) {
@@ -38,48 +29,34 @@ inline void check(cudaError_t code, const char* call) {
 /// The legacy default stream follows the per-thread ones too, so it is right however a file was compiled.
 inline device_stream named(device_stream stream) { return stream != nullptr ? stream : cudaStreamLegacy; }
 
-inline int device_count() {
-  int count = 0;
-  check(cudaGetDeviceCount(&count), "cudaGetDeviceCount");
-  return count;
+/// What a call leaves in its first parameter.
+template <class T, class... Rest>
+T obtain(const char* name, std::type_identity_t<cudaError_t (*)(T*, Rest...)> call, Rest... rest) {
+  T result{};
+  check(call(&result, rest...), name);
+  return result;
 }
 
-inline int current_device() {
-  int device = 0;
-  check(cudaGetDevice(&device), "cudaGetDevice");
-  return device;
-}
-
+inline int device_count() { return obtain<int>("cudaGetDeviceCount", cudaGetDeviceCount); }
+inline int current_device() { return obtain<int>("cudaGetDevice", cudaGetDevice); }
 inline void use_device(int device) { check(cudaSetDevice(device), "cudaSetDevice"); }
 
 inline std::byte* allocate(std::size_t bytes) {
-  void* memory = nullptr;
-  check(cudaMalloc(&memory, bytes), "cudaMalloc");
-  return static_cast<std::byte*>(memory);
+  return static_cast<std::byte*>(obtain<void*>("cudaMalloc", cudaMalloc, bytes));
 }
-
 /// It fails only once the runtime has ended, or after an error that has been reported.
 inline void deallocate(void* memory) noexcept { (void)cudaFree(memory); }
-
 inline std::byte* allocate_pinned(std::size_t bytes) {
-  void* memory = nullptr;
-  check(cudaHostAlloc(&memory, bytes, cudaHostAllocDefault), "cudaHostAlloc");
-  return static_cast<std::byte*>(memory);
+  return static_cast<std::byte*>(obtain<void*>("cudaHostAlloc", cudaHostAlloc, bytes, unsigned{cudaHostAllocDefault}));
 }
 
 /// It neither waits for the default stream nor holds it up.
 inline device_stream make_stream() {
-  device_stream stream = nullptr;
-  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "cudaStreamCreateWithFlags");
-  return stream;
+  return obtain<device_stream>("cudaStreamCreateWithFlags", cudaStreamCreateWithFlags, unsigned{cudaStreamNonBlocking});
 }
-
 inline device_event make_event() {
-  device_event event = nullptr;
-  check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "cudaEventCreateWithFlags");
-  return event;
+  return obtain<device_event>("cudaEventCreateWithFlags", cudaEventCreateWithFlags, unsigned{cudaEventDisableTiming});
 }
-
 inline void record(device_event event, device_stream stream) {
   check(cudaEventRecord(event, named(stream)), "cudaEventRecord");
 }
@@ -93,9 +70,10 @@ inline void start_copy(void* to, const void* from, std::size_t bytes, device_str
   check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, named(stream)), "cudaMemcpyAsync");
 }
 
-inline void start_copy(const row_copy& rows, device_stream stream) {
-  check(cudaMemcpy2DAsync(rows.to, rows.to_pitch, rows.from, rows.from_pitch, rows.bytes, rows.count, cudaMemcpyDefault,
-                          named(stream)),
+/// `count` rows of `bytes` each, whose starts lie `to_pitch` and `from_pitch` apart.
+inline void start_row_copy(std::byte* to, std::size_t to_pitch, const std::byte* from, std::size_t from_pitch,
+                           std::size_t bytes, std::size_t count, device_stream stream) {
+  check(cudaMemcpy2DAsync(to, to_pitch, from, from_pitch, bytes, count, cudaMemcpyDefault, named(stream)),
         "cudaMemcpy2DAsync");
 }
 
@@ -140,9 +118,9 @@ inline void wait(device_stream) {}
 
 inline void start_copy(void* to, const void* from, std::size_t bytes, device_stream) { std::memcpy(to, from, bytes); }
 
-inline void start_copy(const row_copy& rows, device_stream) {
-  for (std::size_t row = 0; row != rows.count; ++row)
-    std::memcpy(rows.to + row * rows.to_pitch, rows.from + row * rows.from_pitch, rows.bytes);
+inline void start_row_copy(std::byte* to, std::size_t to_pitch, const std::byte* from, std::size_t from_pitch,
+                           std::size_t bytes, std::size_t count, device_stream) {
+  for (std::size_t row = 0; row != count; ++row) std::memcpy(to + row * to_pitch, from + row * from_pitch, bytes);
 }
 
 inline void start_zeroing(void* memory, std::size_t bytes, device_stream) { std::memset(memory, 0, bytes); }
