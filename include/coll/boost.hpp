@@ -1,7 +1,6 @@
 // coll inside a Boost.MPI program. Link the target coll::boost.
 #pragma once
 
-#include "coll/boost/communicator.hpp"
+#include "coll/boost/interop.hpp"
 #include "coll/boost/serialized.hpp"
-#include "coll/boost/traits.hpp"
 #include "coll/coll.hpp"

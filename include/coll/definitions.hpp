@@ -5,7 +5,6 @@
 #include "coll/array/fetch.ipp"
 #include "coll/array/fold.ipp"
 #include "coll/array/movement.ipp"
-#include "coll/array/reshaping.ipp"
 #include "coll/collective/arguments.ipp"
 #include "coll/collective/short_call.ipp"
 #include "coll/collective/sparse_alltoall.ipp"

@@ -4,7 +4,7 @@
 #include <tuple>
 
 #include "coll/array/operations.hpp"
-#include "coll/data/index_block.hpp"
+#include "coll/data/shape.hpp"
 #include "coll/memory/copy.hpp"
 
 namespace coll {

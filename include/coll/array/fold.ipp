@@ -3,7 +3,7 @@
 
 #include "coll/array/fetch.ipp"
 #include "coll/array/local_fold.hpp"
-#include "coll/array/reshaping.ipp"
+#include "coll/array/movement.ipp"
 
 namespace coll::detail {
 

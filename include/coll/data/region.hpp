@@ -6,7 +6,7 @@
 
 #include "coll/data/buffer.hpp"
 #include "coll/data/datatype.hpp"
-#include "coll/data/extent_list.hpp"
+#include "coll/data/shape.hpp"
 
 namespace coll::detail {
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <climits>
 #include <concepts>
+#include <source_location>
 
 #include "coll/data/error.hpp"
 #include "coll/data/integer.hpp"
@@ -172,4 +173,24 @@ constexpr std::size_t wrapped(any_integer index, std::size_t size) {
 }
 
 }  // namespace detail
+
+// A variadic function cannot have a last parameter for the caller's location.
+/// The first of several integer arguments. Any integer becomes one, and with it the place that errors name.
+class located_integer {
+ public:
+  /// The call that takes it checks the value.
+  template <integer T>
+  constexpr located_integer(T number, std::source_location caller = std::source_location::current())
+      : value_(number), where_(caller) {}
+
+  /// Where the integer was written.
+  [[nodiscard]] constexpr std::source_location where() const { return where_; }
+
+ private:
+  friend detail::private_access;
+
+  detail::any_integer value_;
+  std::source_location where_;
+};
+
 }  // namespace coll

@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "coll/data/error.hpp"
-#include "coll/data/located.hpp"
 #include "coll/data/roles.hpp"
 
 namespace coll {
@@ -192,4 +191,50 @@ std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& o
 template <std::size_t N>
 using dims = typename detail::dims_of<N>::type;
 
+/// One rank's part of a distributed array, or of the cells of a grid.
+template <std::size_t N>
+  requires(N <= max_axes)
+struct index_block {
+  std::array<std::size_t, N> start{};    ///< The global indices of its first element.
+  std::array<std::size_t, N> extents{};  ///< Its length along each axis, which may be 0.
+
+  /// Compares both.
+  friend bool operator==(const index_block&, const index_block&) = default;
+};
+
+namespace detail {
+
+/// A shape whose number of axes is known at run time only.
+struct extent_list {
+  std::size_t ndim = 0;
+  std::array<std::size_t, max_axes> values{};
+
+  static extent_list of(extent_span extents) {
+    extent_list result{extents.size()};
+    for (std::size_t axis = 0; axis != extents.size(); ++axis) result.values[axis] = extents[axis];
+    return result;
+  }
+
+  std::size_t& operator[](std::size_t axis) { return values[axis]; }
+  std::size_t operator[](std::size_t axis) const { return values[axis]; }
+  operator extent_span() const { return {values.data(), ndim}; }
+
+  [[nodiscard]] extent_list with(std::size_t axis, std::size_t extent) const {
+    extent_list result = *this;
+    result[axis] = extent;
+    return result;
+  }
+
+  /// The product of the extents of the axes [first, last).
+  [[nodiscard]] std::size_t product(std::size_t first, std::size_t last) const {
+    std::size_t result = 1;
+    for (std::size_t axis = first; axis < last; ++axis) result *= values[axis];
+    return result;
+  }
+  [[nodiscard]] std::size_t count() const { return product(0, ndim); }
+
+  friend bool operator==(const extent_list&, const extent_list&) = default;
+};
+
+}  // namespace detail
 }  // namespace coll

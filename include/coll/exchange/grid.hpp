@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "coll/data/index_block.hpp"
+#include "coll/data/shape.hpp"
 #include "coll/exchange/grid_layout.hpp"
 
 namespace coll {
