@@ -93,7 +93,7 @@ auto spaced_numbers(Bounds... bounds) {
 template <class T, class Space, std::size_t N>
 dist_array<T, N, Space> filled(const communicator& comm, const T& value, const std::array<any_integer, N>& extents,
                                axis split, std::source_location where) {
-  const dist_array<T, N, Space> result{new_array(comm, extents, value_of(split), kind_of<T, Space>(), {"full", where})};
+  const dist_array<T, N, Space> result{new_array(comm, extents, split, kind_of<T, Space>(), {"full", where})};
   result.fill(value);
   return result;
 }
@@ -164,8 +164,7 @@ template <local_part Part>
 [[nodiscard]] auto from_locals(const communicator& comm, Part&& part, axis along = axis{0},
                                std::source_location where = std::source_location::current()) {
   using result = dist_array<typename view_for<Part>::element_type, ndim_of<Part>, space_of<Part>>;
-  detail::array_state state{
-      comm, detail::joined_layout(comm, detail::describe(part), detail::value_of(along), {"from_locals", where})};
+  detail::array_state state{comm, detail::joined_layout(comm, detail::describe(part), along, {"from_locals", where})};
   std::remove_reference_t<Part>* elements = std::addressof(part);
   if constexpr (!std::is_lvalue_reference_v<Part>) {
     const auto owned = std::make_shared<Part>(std::forward<Part>(part));
@@ -182,8 +181,8 @@ template <returnable_buffer Whole>
 [[nodiscard]] auto from_root(const communicator& comm, Whole&& whole, root at, axis along = axis{0},
                              std::source_location where = std::source_location::current()) {
   return dist_array<element_of<Whole>, ndim_of<Whole>, space_of<Whole>>{
-      detail::scattered(comm, detail::describe(whole), at, detail::value_of(along),
-                        detail::kind_of<element_of<Whole>, space_of<Whole>>(), {"from_root", where})};
+      detail::scattered(comm, detail::describe(whole), at, along, detail::kind_of<element_of<Whole>, space_of<Whole>>(),
+                        {"from_root", where})};
 }
 
 /// @cond

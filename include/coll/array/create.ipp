@@ -9,12 +9,12 @@ COLL_DETAIL_INLINE void agree_on(const communicator& comm, const call_site& site
   communicate(comm, site, check, [](call_sequence&) {});
 }
 
-COLL_DETAIL_INLINE array_state new_array(const communicator& comm, integer_span given, any_integer along,
+COLL_DETAIL_INLINE array_state new_array(const communicator& comm, integer_span given, axis along,
                                          const array_kind& kind, const call_site& site) {
   array_state result{comm};
   agree_on(comm, site, [&](array_terms& terms) {
     const extent_list extents = checked_extents(given, *kind.element, site);
-    terms.call.axis = checked_axis(along, extents, site);
+    terms.call.axis = checked_axis(value_of(along), extents, site);
     array_layout layout = array_layout::in_blocks(extents, terms.call.axis, to_size(comm.size()));
     terms.name(layout, *kind.element);
     result = kind.make(comm, std::move(layout));
@@ -22,13 +22,13 @@ COLL_DETAIL_INLINE array_state new_array(const communicator& comm, integer_span 
   return result;
 }
 
-COLL_DETAIL_INLINE array_layout joined_layout(const communicator& comm, const region& part, any_integer along,
+COLL_DETAIL_INLINE array_layout joined_layout(const communicator& comm, const region& part, axis along,
                                               const call_site& site) {
   std::size_t axis = 0;
   std::vector<std::size_t> counts;
   const auto check = [&](array_terms& terms) {
     require_reachable(comm, part, site);
-    axis = terms.call.axis = terms.call.free_axis = checked_axis(along, part.extents, site);
+    axis = terms.call.axis = terms.call.free_axis = checked_axis(value_of(along), part.extents, site);
     terms.call.element = part.element;
     terms.shape = part.extents;
   };
@@ -39,7 +39,7 @@ COLL_DETAIL_INLINE array_layout joined_layout(const communicator& comm, const re
   return {extents, axis, std::move(offsets)};
 }
 
-COLL_DETAIL_INLINE array_state scattered(const communicator& comm, const region& whole, root at, any_integer along,
+COLL_DETAIL_INLINE array_state scattered(const communicator& comm, const region& whole, root at, axis along,
                                          const array_kind& kind, const call_site& site) {
   std::size_t owner = 0;
   extent_list extents = whole.extents;

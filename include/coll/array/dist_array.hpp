@@ -66,8 +66,7 @@ class dist_array {
   /// @throws argument_error, mismatch_error
   dist_array(const communicator& comm, const per_axis<N>& extents, axis split = axis{0},
              std::source_location where = std::source_location::current())
-      : dist_array(detail::new_array(comm, detail::integers_of(extents), detail::value_of(split), kind,
-                                     {"dist_array", where})) {
+      : dist_array(detail::new_array(comm, detail::integers_of(extents), split, kind, {"dist_array", where})) {
     const value_type zero{};
     detail::with_staging([&] { detail::fill(state_->local, &zero); });
   }
@@ -76,8 +75,7 @@ class dist_array {
   template <index_function<T, N> Function>
   dist_array(const communicator& comm, const per_axis<N>& extents, Function element_at, axis split = axis{0},
              std::source_location where = std::source_location::current())
-      : dist_array(detail::new_array(comm, detail::integers_of(extents), detail::value_of(split), kind,
-                                     {"dist_array", where})) {
+      : dist_array(detail::new_array(comm, detail::integers_of(extents), split, kind, {"dist_array", where})) {
     const std::array<std::size_t, N> first = block().start;
     const detail::extent_list lengths = state_->local.extents;
     detail::write_each<value_type>(state_->local, [&, index = first]() mutable {
@@ -163,7 +161,7 @@ class dist_array {
       axis along, std::source_location where = std::source_location::current()) const
     requires(N != 0)
   {
-    return made<N>(detail::redistributed(*state_, detail::value_of(along), {}, kind, {"redistribute", where}));
+    return made<N>(detail::redistributed(*state_, along, {}, kind, {"redistribute", where}));
   }
 
   /// The same, where rank r gets `counts[r]` indices of that axis. All ranks pass the same counts.
@@ -171,7 +169,7 @@ class dist_array {
     requires(N != 0)
   [[nodiscard]] dist_array<value_type, N, Space> redistribute(
       axis along, const Counts& counts, std::source_location where = std::source_location::current()) const {
-    return made<N>(detail::redistributed(*state_, detail::value_of(along), counts, kind, {"redistribute", where}));
+    return made<N>(detail::redistributed(*state_, along, counts, kind, {"redistribute", where}));
   }
 
   /// Collective. A new array, in blocks along axis 0, with the same elements in row-major order. One extent may be -1,

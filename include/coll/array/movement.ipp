@@ -130,13 +130,13 @@ COLL_DETAIL_INLINE void assign_elements(const array_state& to, const array_state
   communicate(to.comm, site, check, [&](call_sequence& via) { move_elements(via, source, to); });
 }
 
-COLL_DETAIL_INLINE array_state redistributed(const array_state& source, any_integer along, const count_source& counts,
+COLL_DETAIL_INLINE array_state redistributed(const array_state& source, axis along, const count_source& counts,
                                              const array_kind& kind, const call_site& site) {
   const extent_list& extents = source.layout.extents;
   array_state result{source.comm};
   const auto check = [&](array_terms& terms) {
     terms.name(source);
-    const std::size_t axis = terms.call.axis = checked_axis(along, extents, site);
+    const std::size_t axis = terms.call.axis = checked_axis(value_of(along), extents, site);
     array_layout layout = array_layout::in_blocks(extents, axis, source.ranks());
     if (counts.is_given()) layout.offsets = counts.offsets(source.ranks(), "counts", site);
     if (layout.offsets.back() != extents[axis])

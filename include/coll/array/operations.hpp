@@ -24,18 +24,18 @@ struct array_terms {
 /// If `check` fails on any rank, or the terms differ, all ranks throw.
 void agree_on(const communicator& comm, const call_site& site, callback<array_terms&> check);
 
-array_state new_array(const communicator& comm, integer_span given, any_integer along, const array_kind& kind,
+array_state new_array(const communicator& comm, integer_span given, axis along, const array_kind& kind,
                       const call_site& site);
-array_layout joined_layout(const communicator& comm, const region& part, any_integer along, const call_site& site);
-array_state scattered(const communicator& comm, const region& whole, root at, any_integer along, const array_kind& kind,
+array_layout joined_layout(const communicator& comm, const region& part, axis along, const call_site& site);
+array_state scattered(const communicator& comm, const region& whole, root at, axis along, const array_kind& kind,
                       const call_site& site);
 
 /// A copy with the same layout.
 array_state copied(const array_state& source, const array_kind& kind);
 void assign_elements(const array_state& to, const array_state& from, const call_site& site);
 /// Without `counts`, the result is split in blocks.
-array_state redistributed(const array_state& source, any_integer along, const count_source& counts,
-                          const array_kind& kind, const call_site& site);
+array_state redistributed(const array_state& source, axis along, const count_source& counts, const array_kind& kind,
+                          const call_site& site);
 array_state reshaped_array(const array_state& source, integer_span given, const array_kind& kind,
                            const call_site& site);
 

@@ -7,31 +7,23 @@
 namespace coll::detail {
 
 /// Any `selector`.
-class axis_choice {
- public:
+struct axis_choice {
   axis_choice(all_t = {}) {}
-  axis_choice(const slice& range) : range_(range) {}
-  axis_choice(any_integer index) : index_(index), drops_axis_(true) {}
-  template <integer T>
-  axis_choice(T index) : index_(index), drops_axis_(true) {}
+  axis_choice(const slice& given) : range(given) {}
+  axis_choice(any_integer given) : index(given), drops_axis(true) {}
+  axis_choice(integer auto given) : index(given), drops_axis(true) {}
 
-  [[nodiscard]] bool drops_axis() const { return drops_axis_; }
-
-  [[nodiscard]] index_run run(const extent_list& extents, std::size_t axis, const call_site& site) const {
-    if (drops_axis() && !wraps_into(index_, extents[axis]))
-      site.fail({"index ", index_, " is out of range for axis ", axis, " of shape ", shape_text(extents)});
-    try {
-      return drops_axis() ? selected(index_, extents[axis], site)
-                          : selected(range_, extents[axis], {"slice", origin_of(range_)});
-    } catch (const argument_error& cause) {
-      site.fail({"axis ", axis, " of shape ", shape_text(extents), " cannot take the ", cause.what()});
-    }
+  [[nodiscard]] index_run run(const extent_list& extents, std::size_t axis, const call_site& site) const try {
+    return drops_axis ? selected(index, extents[axis], site)
+                      : selected(range, extents[axis], {"slice", origin_of(range)});
+  } catch (const argument_error& cause) {
+    if (drops_axis) site.fail({"index ", index, " is out of range for axis ", axis, " of shape ", shape_text(extents)});
+    site.fail({"axis ", axis, " of shape ", shape_text(extents), " cannot take the ", cause.what()});
   }
 
- private:
-  slice range_{all, all};
-  any_integer index_;
-  bool drops_axis_ = false;
+  slice range{all, all};
+  any_integer index;
+  bool drops_axis = false;
 };
 
 using choice_list = std::initializer_list<axis_choice>;
@@ -47,7 +39,7 @@ struct selection {
     for (std::size_t axis = 0; axis != extents.ndim; ++axis) {
       const axis_choice choice = axis < choices.size() ? choices.begin()[axis] : axis_choice{};
       result.runs[axis] = choice.run(extents, axis, site);
-      if (choice.drops_axis()) result.dropped |= 1U << axis;
+      if (choice.drops_axis) result.dropped |= 1U << axis;
     }
     return result;
   }

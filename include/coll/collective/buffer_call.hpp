@@ -83,6 +83,10 @@ class buffer_call : public collective {
     return offsets;
   }
 
+  [[nodiscard]] transfer join_into(const partition& parts) const {
+    return {options_.root ? &patterns::gather : &patterns::allgather, in_, parts, {}, root()};
+  }
+
   /// The shape of all inputs joined along `axis`, from the extents with which the table begins. It sets the offsets.
   extent_list joined_shape(std::size_t axis) {
     offsets_ = offsets_of(table(), size(), site());

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <iterator>
-#include <vector>
 
 #include "coll/memory/buffer_sequence.hpp"
 

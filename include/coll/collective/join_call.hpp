@@ -5,18 +5,9 @@
 
 namespace coll::detail {
 
-class join_call : public buffer_call {
-  using buffer_call::buffer_call;
-
- protected:
-  [[nodiscard]] transfer transfer_parts(const partition& parts) const {
-    return {options().root ? &patterns::gather : &patterns::allgather, in_, parts, {}, root()};
-  }
-};
-
 /// Inputs of one length.
-class even_join_call final : public join_call {
-  using join_call::join_call;
+class even_join_call final : public buffer_call {
+  using buffer_call::buffer_call;
 
   void prepare() override {
     signature_.length = in_.count();
@@ -28,12 +19,12 @@ class even_join_call final : public join_call {
     require_usable(true, is_root());
   }
 
-  transfer transfer_data() override { return transfer_parts(partition::even(out_, in_.bytes)); }
+  transfer transfer_data() override { return join_into(partition::even(out_, in_.bytes)); }
 };
 
 /// Flat inputs of any lengths. Ranks exchange each rank's length, then the root's counts.
-class ragged_join_call final : public join_call {
-  using join_call::join_call;
+class ragged_join_call final : public buffer_call {
+  using buffer_call::buffer_call;
 
   void conclude() override { provide_counts(); }
 
@@ -71,15 +62,15 @@ class ragged_join_call final : public join_call {
 
   transfer transfer_data() override {
     if (!has_counts() && is_root()) provide_output(offsets_.back());
-    return transfer_parts(partition::ragged(out_, offsets_));
+    return join_into(partition::ragged(out_, offsets_));
   }
 
   word_list counts_;
 };
 
 /// Inputs that differ on one axis. Ranks exchange each rank's extent on it, then that of its output plus one.
-class axis_join_call final : public join_call {
-  using join_call::join_call;
+class axis_join_call final : public buffer_call {
+  using buffer_call::buffer_call;
 
   [[nodiscard]] bool exchanges_sizes() const override { return true; }
   [[nodiscard]] std::size_t axis() const { return signature_.axis; }
@@ -109,9 +100,9 @@ class axis_join_call final : public join_call {
   }
 
   transfer transfer_data() override {
-    if (!is_root()) return transfer_parts(partition::ragged(out_, offsets_));
+    if (!is_root()) return join_into(partition::ragged(out_, offsets_));
     provide_output(in_.extents.with(axis(), offsets_.back()));
-    return transfer_parts(partition::along(out_, axis(), offsets_));
+    return join_into(partition::along(out_, axis(), offsets_));
   }
 };
 

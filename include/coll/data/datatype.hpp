@@ -96,19 +96,15 @@ concept standard_float = one_of<T, float, double, long double>;
 
 inline void free_datatype(MPI_Datatype* type) { MPI_Type_free(type); }
 
-class lasting_datatype {
- public:
+struct lasting_datatype {
   lasting_datatype(int count, MPI_Datatype item, const call_site& site) {
     require_running_mpi(site);
-    check_mpi(MPI_Type_contiguous(count, item, &type_), site);
-    check_mpi(MPI_Type_commit(&type_), site);
-    at_finalize<free_datatype>(&type_);
+    check_mpi(MPI_Type_contiguous(count, item, &type), site);
+    check_mpi(MPI_Type_commit(&type), site);
+    at_finalize<free_datatype>(&type);
   }
 
-  [[nodiscard]] MPI_Datatype get() const { return type_; }
-
- private:
-  MPI_Datatype type_ = MPI_DATATYPE_NULL;
+  MPI_Datatype type = MPI_DATATYPE_NULL;
 };
 
 }  // namespace detail
@@ -131,7 +127,7 @@ template <element T>
     using unit = std::conditional_t<std::same_as<T, item>, std::byte, item>;
     static detail::lasting_datatype made{
         static_cast<int>(sizeof(T) / sizeof(unit)), mpi_datatype<unit>(where), {"mpi_datatype", where}};
-    return made.get();
+    return made.type;
   }
 }
 

@@ -1,7 +1,6 @@
 // The loops that combine arrays, in the widest vectors that the processor has.
 #pragma once
 
-#include <array>
 #include <cstring>
 #include <new>
 #include <utility>

@@ -60,13 +60,8 @@ class grid {
   [[nodiscard]] std::array<int, N> dims() const { return narrowed(state_->dims()); }
   /// This rank's place.
   [[nodiscard]] std::array<int, N> coords() const { return narrowed(state_->coords()); }
-
   /// Which axes wrap around.
-  [[nodiscard]] std::array<bool, N> periodic() const {
-    std::array<bool, N> result{};
-    for (std::size_t axis = 0; axis != N; ++axis) result[axis] = state_->is_periodic(axis);
-    return result;
-  }
+  [[nodiscard]] std::array<bool, N> periodic() const { return narrowed<bool>(state_->periodic()); }
 
   /// The place of any rank.
   template <integer Rank>
@@ -149,9 +144,10 @@ class grid {
     std::array<std::optional<communicator>, N> lines;  ///< Those that `along` has made.
   };
 
-  static std::array<int, N> narrowed(const detail::grid_layout::place& place) {
-    std::array<int, N> result{};
-    for (std::size_t axis = 0; axis != N; ++axis) result[axis] = static_cast<int>(place[axis]);
+  template <class T = int>
+  static std::array<T, N> narrowed(const auto& place) {
+    std::array<T, N> result{};
+    for (std::size_t axis = 0; axis != N; ++axis) result[axis] = static_cast<T>(place[axis]);
     return result;
   }
 

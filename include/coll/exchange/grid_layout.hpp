@@ -53,7 +53,7 @@ class grid_layout {
   [[nodiscard]] std::size_t ndim() const { return ndim_; }
   [[nodiscard]] const place& dims() const { return dims_; }
   [[nodiscard]] const place& coords() const { return coords_; }
-  [[nodiscard]] bool is_periodic(std::size_t axis) const { return periodic_[axis]; }
+  [[nodiscard]] const std::array<bool, max_axes>& periodic() const { return periodic_; }
 
   [[nodiscard]] place coords_of(std::int64_t rank) const {
     place result{};
