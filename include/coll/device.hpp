@@ -2,7 +2,6 @@
 #pragma once
 
 #include "coll/coll.hpp"
-#include "coll/device/array.hpp"
 #include "coll/device/memory.hpp"
 #include "coll/device/setup.hpp"
 #include "coll/device/span.hpp"

@@ -1,6 +1,5 @@
 // Distributed arrays in device memory, against the same arrays on the host.
 #include <coll/device.hpp>
-#include <coll/device/array.hpp>
 
 #include "sharpy.hpp"
 
