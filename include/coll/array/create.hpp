@@ -133,9 +133,9 @@ template <storable_element T, memory_space Space = host_memory, bound_for<T> Sta
   const auto numbers = detail::spaced_numbers<T>(start, stop, step);
   detail::array_state result{comm};
   detail::agree_on(comm, site, [&](detail::array_terms& terms) {
-    const std::array<detail::any_integer, 1> length{numbers.checked_count(site)};
+    const detail::any_integer length = numbers.checked_count(site);
     const detail::array_kind kind = detail::kind_of<T, Space>();
-    const auto layout = detail::array_layout::in_blocks(detail::checked_extents(length, *kind.element, site), 0,
+    const auto layout = detail::array_layout::in_blocks(detail::checked_extents({&length, 1}, *kind.element, site), 0,
                                                         detail::to_size(comm.size()));
     terms.name(layout, *kind.element);
     terms.add(numbers.key());

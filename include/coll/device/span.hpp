@@ -82,8 +82,7 @@ class device_span {
     const detail::call_site site{"device_span", size.where()};
     const detail::any_integer count = detail::value_of(size);
     if (count.negative()) site.fail({"the size is ", count, ", but cannot be negative"});
-    const std::array extents{count.magnitude()};
-    return detail::checked_size(extents, sizeof(T), site);
+    return detail::checked_size(detail::extent_list{1, {count.magnitude()}}, sizeof(T), site);
   }
 
   T* data_ = nullptr;

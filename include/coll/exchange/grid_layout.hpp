@@ -16,7 +16,8 @@ inline bool factor_evenly(std::int64_t product, std::int64_t most, std::span<std
   if (factors.empty()) return product == 1;
   for (std::int64_t first = factors.size() == 1 ? product : 1; first <= most && first <= product; ++first) {
     factors[0] = first;
-    if (product % first == 0 && factor_evenly(product / first, first, factors.subspan(1))) return true;
+    if (product % first == 0 && factor_evenly(product / first, first, {factors.data() + 1, factors.size() - 1}))
+      return true;
   }
   return false;
 }
