@@ -3,7 +3,6 @@
 
 #include "coll/array/operations.hpp"
 #include "coll/core/call_sequence.hpp"
-#include "coll/data/linkage.hpp"
 
 namespace coll::detail {
 

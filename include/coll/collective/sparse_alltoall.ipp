@@ -3,7 +3,6 @@
 #include "coll/backend/mpi/sparse.hpp"
 #include "coll/collective/sparse_alltoall.hpp"
 #include "coll/core/collective.hpp"
-#include "coll/data/linkage.hpp"
 
 namespace coll::detail {
 
@@ -30,10 +29,9 @@ class sparse_call final : public collective {
     mpi::route way = comm_->message_route(private_tag::sparse + static_cast<int>(comm_->sparse_exchanges++ % 2));
     way.collectives = way.messages;
     exchange_.open(way, site());
+    own_backend_ = &exchange_;
     return {};
   }
-
-  backend* own_backend() override { return &exchange_; }
 
   sparse_messages& messages_;
   mpi::sparse_exchange exchange_;
@@ -45,8 +43,7 @@ COLL_DETAIL_INLINE void run_sparse(context& comm, sparse_messages& messages, con
 
 COLL_DETAIL_INLINE call_pointer start_sparse(const std::shared_ptr<context>& comm, sparse_messages& messages,
                                              std::unique_ptr<request_storage> storage, const call_site& site) {
-  return collective::start(std::unique_ptr<collective>{new sparse_call{*comm, messages, site}}, comm,
-                           std::move(storage));
+  return collective::start<sparse_call>(comm, site, std::move(storage), messages, site);
 }
 
 }  // namespace coll::detail

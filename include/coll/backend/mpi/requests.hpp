@@ -26,6 +26,8 @@ class request_set {
   /// It lasts until `clear`, or for good if the requests are abandoned.
   std::byte* scratch(std::size_t bytes) { return scratch_.take(bytes); }
 
+  void reserve(std::size_t count) { requests_.reserve(count); }
+
   /// Where a collective is to put its request.
   MPI_Request* add_collective() { return add(role::collective, any_length); }
 
@@ -86,9 +88,7 @@ class request_set {
     std::size_t bytes;
   };
 
-  [[gnu::noinline]] MPI_Request* add(role is, std::size_t bytes) {
-    return &requests_.push_back({MPI_REQUEST_NULL, is, bytes}).handle;
-  }
+  MPI_Request* add(role is, std::size_t bytes) { return &requests_.push_back({MPI_REQUEST_NULL, is, bytes}).handle; }
 
   [[gnu::noinline]] bool test_next(const call_site& site) {
     request& next = requests_[finished_];
