@@ -1,6 +1,7 @@
 // Combines all ranks' data, for all ranks.
 #pragma once
 
+#include "coll/collective/each.hpp"
 #include "coll/collective/launch.hpp"
 
 namespace coll {

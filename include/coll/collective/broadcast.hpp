@@ -1,6 +1,7 @@
 // Copies one rank's data to all.
 #pragma once
 
+#include "coll/collective/each.hpp"
 #include "coll/collective/launch.hpp"
 
 namespace coll {

@@ -3,6 +3,7 @@
 
 #include <iterator>
 
+#include "coll/collective/launch.hpp"
 #include "coll/memory/buffer_sequence.hpp"
 
 namespace coll {

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "coll/collective/arguments.hpp"
-#include "coll/collective/each.hpp"
 #include "coll/comm/communicator.hpp"
 #include "coll/comm/request.hpp"
 #include "coll/data/results.hpp"
@@ -34,6 +33,11 @@ using new_ragged = returned<ragged<vector_for<In>>>;
 /// The axis that is meant where a call that returns a tensor names none.
 template <buffer In>
 inline constexpr std::optional<axis> default_axis = ndim_of<In> > 1 ? std::optional{axis{0}} : std::nullopt;
+
+template <class T>
+struct fused;
+template <class T>
+region describe(fused<T>& buffers);
 
 template <class In, class Out>
 region describe_output(In& in, Out& out) {

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "coll/collective/each.hpp"
 #include "coll/collective/launch.hpp"
 #include "coll/memory/sparse_messages.hpp"
 

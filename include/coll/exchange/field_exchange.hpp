@@ -4,8 +4,6 @@
 #include <memory>
 
 #include "coll/collective/each.hpp"
-#include "coll/comm/request.hpp"
-#include "coll/data/rules.hpp"
 #include "coll/exchange/plan_types.hpp"
 
 namespace coll {
