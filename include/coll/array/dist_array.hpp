@@ -4,11 +4,13 @@
 #include <tuple>
 
 #include "coll/array/operations.hpp"
-#include "coll/data/index_block.hpp"
+#include "coll/data/shape.hpp"
 #include "coll/memory/copy.hpp"
 
 namespace coll {
 namespace detail {
+
+const array_state& described(const auto& array) { return private_access::state(array); }
 
 template <class Function, class T, std::size_t... Axis>
 constexpr bool gives_elements(std::index_sequence<Axis...>) {
@@ -41,32 +43,16 @@ concept array_element = storable_element<std::remove_const_t<T>>;
 template <class Function, class T, std::size_t N>
 concept index_function = detail::gives_elements<Function, T>(std::make_index_sequence<N>{});
 
-template <array_element T, std::size_t N, memory_space Space = host_memory>
-  requires(N <= max_axes)
-class dist_array;
-
-namespace detail {
-
-template <class T, std::size_t N, class Space>
-const array_state& described(const dist_array<T, N, Space>& array) {
-  return *array.state_;
-}
-
-/// As `last_resort`, but a user's own `sum` or `at` of a tensor does not have to compete with it.
-struct array_last_resort {
-  template <class T, std::size_t N, class Space>
-  array_last_resort(const dist_array<T, N, Space>&);
-};
-
-}  // namespace detail
-
 /// An array with `N` axes, split along one of them into one block for each rank.
 ///
 /// It is a handle: copies and views share the elements and keep them alive. A collective call on it throws on all
 /// ranks or on none, whatever the communicator's checks, and changes nothing if it throws.
-template <array_element T, std::size_t N, memory_space Space>
+template <array_element T, std::size_t N, memory_space Space = host_memory>
   requires(N <= max_axes)
 class dist_array {
+  template <std::size_t M>
+  using made = dist_array<std::remove_const_t<T>, M, Space>;
+
  public:
   using element_type = T;                     ///< With its `const`, if the array is read-only.
   using value_type = std::remove_const_t<T>;  ///< Without it.
@@ -80,8 +66,7 @@ class dist_array {
   /// @throws argument_error, mismatch_error
   dist_array(const communicator& comm, const per_axis<N>& extents, axis split = axis{0},
              std::source_location where = std::source_location::current())
-      : dist_array(detail::new_array(comm, detail::integers_of(extents), detail::value_of(split), kind,
-                                     {"dist_array", where})) {
+      : dist_array(detail::new_array(comm, detail::integers_of(extents), split, kind, {"dist_array", where})) {
     const value_type zero{};
     detail::with_staging([&] { detail::fill(state_->local, &zero); });
   }
@@ -90,8 +75,7 @@ class dist_array {
   template <index_function<T, N> Function>
   dist_array(const communicator& comm, const per_axis<N>& extents, Function element_at, axis split = axis{0},
              std::source_location where = std::source_location::current())
-      : dist_array(detail::new_array(comm, detail::integers_of(extents), detail::value_of(split), kind,
-                                     {"dist_array", where})) {
+      : dist_array(detail::new_array(comm, detail::integers_of(extents), split, kind, {"dist_array", where})) {
     const std::array<std::size_t, N> first = block().start;
     const detail::extent_list lengths = state_->local.extents;
     detail::write_each<value_type>(state_->local, [&, index = first]() mutable {
@@ -177,7 +161,7 @@ class dist_array {
       axis along, std::source_location where = std::source_location::current()) const
     requires(N != 0)
   {
-    return made<N>(detail::redistributed(*state_, detail::value_of(along), {}, kind, {"redistribute", where}));
+    return made<N>(detail::redistributed(*state_, along, {}, kind, {"redistribute", where}));
   }
 
   /// The same, where rank r gets `counts[r]` indices of that axis. All ranks pass the same counts.
@@ -185,8 +169,7 @@ class dist_array {
     requires(N != 0)
   [[nodiscard]] dist_array<value_type, N, Space> redistribute(
       axis along, const Counts& counts, std::source_location where = std::source_location::current()) const {
-    return made<N>(detail::redistributed(*state_, detail::value_of(along), detail::count_source{counts}, kind,
-                                         {"redistribute", where}));
+    return made<N>(detail::redistributed(*state_, along, counts, kind, {"redistribute", where}));
   }
 
   /// Collective. A new array, in blocks along axis 0, with the same elements in row-major order. One extent may be -1,
@@ -194,31 +177,22 @@ class dist_array {
   template <integer... Rest>
     requires(sizeof...(Rest) < max_axes)
   [[nodiscard]] dist_array<value_type, 1 + sizeof...(Rest), Space> reshape(located_integer first, Rest... rest) const {
-    return reshape_to<1 + sizeof...(Rest)>({detail::value_of(first), rest...}, first.where());
+    const std::array<detail::any_integer, 1 + sizeof...(Rest)> extents{detail::value_of(first), rest...};
+    return made<1 + sizeof...(Rest)>(detail::reshaped_array(*state_, extents, kind, {"reshape", first.where()}));
   }
 
   /// The same, given a `shape`.
   template <any_shape Shape>
   [[nodiscard]] dist_array<value_type, Shape::ndim, Space> reshape(
       const Shape& extents, std::source_location where = std::source_location::current()) const {
-    return reshape_to(detail::integers_of<Shape::ndim>(extents), where);
+    return made<Shape::ndim>(
+        detail::reshaped_array(*state_, detail::integers_of<Shape::ndim>(extents), kind, {"reshape", where}));
   }
 
  private:
-  friend const detail::array_state& detail::described<T, N, Space>(const dist_array& array);
+  friend detail::private_access;
 
   static constexpr detail::array_kind kind = detail::kind_of<value_type, Space>();
-
-  template <std::size_t M>
-  static dist_array<value_type, M, Space> made(detail::array_state state) {
-    return dist_array<value_type, M, Space>{std::move(state)};
-  }
-
-  template <std::size_t M>
-  [[nodiscard]] dist_array<value_type, M, Space> reshape_to(const std::array<detail::any_integer, M>& extents,
-                                                            std::source_location where) const {
-    return made<M>(detail::reshaped_array(*state_, extents, kind, {"reshape", where}));
-  }
 
   [[nodiscard]] const detail::array_layout& layout() const { return state_->layout; }
 
@@ -226,4 +200,13 @@ class dist_array {
   [[no_unique_address]] Space space_;
 };
 
+namespace detail {
+
+/// As `last_resort`, but a user's own `sum` or `at` of a tensor does not have to compete with it.
+struct array_last_resort {
+  template <class T, std::size_t N, class Space>
+  array_last_resort(const dist_array<T, N, Space>&);
+};
+
+}  // namespace detail
 }  // namespace coll

@@ -24,18 +24,18 @@ struct array_terms {
 /// If `check` fails on any rank, or the terms differ, all ranks throw.
 void agree_on(const communicator& comm, const call_site& site, callback<array_terms&> check);
 
-array_state new_array(const communicator& comm, integer_span given, any_integer along, const array_kind& kind,
+array_state new_array(const communicator& comm, integer_span given, axis along, const array_kind& kind,
                       const call_site& site);
-array_layout joined_layout(const communicator& comm, const region& part, any_integer along, const call_site& site);
-array_state scattered(const communicator& comm, const region& whole, root at, any_integer along, const array_kind& kind,
+array_layout joined_layout(const communicator& comm, const region& part, axis along, const call_site& site);
+array_state scattered(const communicator& comm, const region& whole, root at, axis along, const array_kind& kind,
                       const call_site& site);
 
 /// A copy with the same layout.
 array_state copied(const array_state& source, const array_kind& kind);
 void assign_elements(const array_state& to, const array_state& from, const call_site& site);
 /// Without `counts`, the result is split in blocks.
-array_state redistributed(const array_state& source, any_integer along, const count_source& counts,
-                          const array_kind& kind, const call_site& site);
+array_state redistributed(const array_state& source, axis along, const count_source& counts, const array_kind& kind,
+                          const call_site& site);
 array_state reshaped_array(const array_state& source, integer_span given, const array_kind& kind,
                            const call_site& site);
 
@@ -52,13 +52,11 @@ void fetch_selected(const array_state& source, choice_list choices, const result
 
 struct fold_plan {
   array_state result;
-  axis_set folded;
+  axis_set folded = 0;
 };
 
-/// The first step of a fold: checks `given`, where none means all axes, and calls `allocate` with them.
-axis_set agree_on_fold(const array_state& source, integer_span given, const reducer& op, const call_site& site,
-                       callback<axis_set> allocate);
-fold_plan prepare_fold(const array_state& source, integer_span given, const reducer& op, const array_kind& kind,
+/// The first step of a fold: checks `given`, where none means all axes, and makes the result if it has a `kind`.
+fold_plan prepare_fold(const array_state& source, integer_span given, const reducer& op, const array_kind* kind,
                        const call_site& site);
 void fold_to_value(const array_state& source, const reducer& op, void* value, const call_site& site);
 array_state fold_to_array(const array_state& source, integer_span given, const reducer& op, const array_kind& kind,

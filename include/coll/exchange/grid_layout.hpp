@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <array>
-#include <optional>
 #include <string>
 
 #include "coll/comm/communicator.hpp"
@@ -17,7 +16,8 @@ inline bool factor_evenly(std::int64_t product, std::int64_t most, std::span<std
   if (factors.empty()) return product == 1;
   for (std::int64_t first = factors.size() == 1 ? product : 1; first <= most && first <= product; ++first) {
     factors[0] = first;
-    if (product % first == 0 && factor_evenly(product / first, first, factors.subspan(1))) return true;
+    if (product % first == 0 && factor_evenly(product / first, first, {factors.data() + 1, factors.size() - 1}))
+      return true;
   }
   return false;
 }
@@ -54,7 +54,7 @@ class grid_layout {
   [[nodiscard]] std::size_t ndim() const { return ndim_; }
   [[nodiscard]] const place& dims() const { return dims_; }
   [[nodiscard]] const place& coords() const { return coords_; }
-  [[nodiscard]] bool is_periodic(std::size_t axis) const { return periodic_[axis]; }
+  [[nodiscard]] const std::array<bool, max_axes>& periodic() const { return periodic_; }
 
   [[nodiscard]] place coords_of(std::int64_t rank) const {
     place result{};
@@ -78,15 +78,12 @@ class grid_layout {
     return wrapped(axis, ndim_);
   }
 
-  /// Collective at the first call for an axis.
-  const communicator& line(std::size_t axis, const call_site& site) {
-    if (!lines_[axis]) {
-      agree(*state_of(comm_), site, [&](signature& shared) { shared.axis = axis; });
-      place first = coords_;
-      first[axis] = 0;
-      lines_[axis] = comm_.split(rank_at({}, first), coords_[axis], site.where);
-    }
-    return *lines_[axis];
+  /// Collective. The ranks whose places differ from this one's only on `axis`.
+  [[nodiscard]] communicator line(std::size_t axis, const call_site& site) const {
+    agree(*state_of(comm_), site, [&](signature& shared) { shared.axis = axis; });
+    place first = coords_;
+    first[axis] = 0;
+    return comm_.split(rank_at({}, {first.data(), ndim_}), coords_[axis], site.where);
   }
 
  private:
@@ -113,7 +110,6 @@ class grid_layout {
   place dims_{};
   place coords_{};
   std::array<bool, max_axes> periodic_{};
-  std::array<std::optional<communicator>, max_axes> lines_;
 };
 
 }  // namespace coll::detail
