@@ -45,7 +45,7 @@ class parcel_post final : public sparse_messages, public request_storage {
  public:
   explicit parcel_post(Range&& messages) : messages_(std::forward<Range>(messages)) {
     element = &element_type_of<element_of<data_type>>;
-    for (auto& message : messages_) outgoing.push_back({message.first, detail::describe(message.second)});
+    for (auto& message : messages_) outgoing.push_back(addressed{message.first, detail::describe(message.second)});
   }
 
   static std::vector<parcel_type> take(request_storage& storage) {
