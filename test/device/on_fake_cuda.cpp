@@ -90,8 +90,8 @@ TEST_CASE("strided and listed elements cross the bus together") {
   const coll::detail::region all = coll::detail::describe(seen);
   const auto positions = generated(100, [](int i) { return static_cast<std::size_t>(i * 37 % 1000); });
   std::vector<float> listed(100);
-  staged(all).gather(all, positions, reinterpret_cast<std::byte*>(listed.data()));
-  CHECK(staged(all).add_at(all, positions, reinterpret_cast<const std::byte*>(listed.data())));
+  coll::detail::staged(all).gather(all, positions, reinterpret_cast<std::byte*>(listed.data()));
+  CHECK(coll::detail::staged(all).add_at(all, positions, reinterpret_cast<const std::byte*>(listed.data())));
   coll::detail::flush_staging();
   CHECK(listed == floats(100, [](int i) { return value(0, i * 37 % 1000); }));
   CHECK(counted().bus_copies - before.bus_copies == 1 + 3);
