@@ -1,94 +1,12 @@
 // Ways to make a distributed array.
 #pragma once
 
-#include <bit>
-#include <limits>
-
 #include "coll/array/dist_array.hpp"
-#include "coll/data/datatype.hpp"
+#include "coll/array/sequence.hpp"
 #include "coll/data/rules.hpp"
 
 namespace coll {
 namespace detail {
-
-// The evenly spaced numbers of `arange`. Each follows from its index alone, and so not from the split.
-
-/// Exact for bounds of any integer type.
-template <class T>
-class whole_sequence {
-  __extension__ using wide = __int128;
-
- public:
-  whole_sequence(any_integer start, any_integer stop, any_integer step)
-      : start_(widened(start)), stop_(widened(stop)), step_(widened(step)) {}
-
-  [[nodiscard]] std::size_t checked_count(const call_site& site) const {
-    if (step_ == 0) site.fail({"the step is 0"});
-    const wide distance = step_ < 0 ? start_ - stop_ : stop_ - start_;
-    if (distance <= 0) return 0;
-    const wide steps = (distance - 1) / (step_ < 0 ? -step_ : step_);
-    if constexpr (integer<T>)
-      for (const wide end : {start_, start_ + steps * step_})
-        if (end < std::numeric_limits<T>::min() || end > std::numeric_limits<T>::max())
-          site.fail({"the number ", end < 0 ? "-" : "", static_cast<std::uint64_t>(end < 0 ? -end : end),
-                     " does not fit ", element_name<T>()});
-    if (steps >= max_size) site.fail({"the number of elements overflows"});
-    return static_cast<std::size_t>(steps) + 1;
-  }
-
-  [[nodiscard]] std::uint64_t key() const {
-    return mix(mix(1, static_cast<std::uint64_t>(start_)), static_cast<std::uint64_t>(step_));
-  }
-
-  T operator[](std::size_t index) const {
-    const wide number = start_ + index * step_;
-    return number < 0 ? static_cast<T>(static_cast<std::int64_t>(number))
-                      : static_cast<T>(static_cast<std::uint64_t>(number));
-  }
-
- private:
-  static wide widened(any_integer number) {
-    return number.negative() ? -wide{number.magnitude()} : wide{number.magnitude()};
-  }
-
-  wide start_;
-  wide stop_;
-  wide step_;
-};
-
-/// Computed in `double` or better, as by NumPy.
-template <class T>
-struct real_sequence {
-  using real = std::conditional_t<std::same_as<T, long double>, long double, double>;
-
-  [[nodiscard]] std::size_t checked_count(const call_site& site) const {
-    for (const real bound : {start, stop, step})
-      if (__builtin_isfinite(bound) == 0) site.fail({"the start, the stop and the step must be finite"});
-    if (!(step < 0 || step > 0)) site.fail({"the step is 0"});
-    if (!(step < 0 ? stop < start : start < stop)) return 0;
-    const real steps = (stop - start) / step;
-    if (!(steps < static_cast<real>(max_size))) site.fail({"the number of elements overflows"});
-    const auto whole = static_cast<std::size_t>(steps);
-    return whole == 0 || static_cast<real>(whole) < steps ? whole + 1 : whole;
-  }
-
-  [[nodiscard]] std::uint64_t key() const {
-    const auto bits = [](real number) { return std::bit_cast<std::uint64_t>(static_cast<double>(number)); };
-    return mix(mix(1, bits(start)), bits(step));
-  }
-
-  T operator[](std::size_t index) const { return static_cast<T>(start + static_cast<real>(index) * step); }
-
-  real start;
-  real stop;
-  real step;
-};
-
-template <class T, class... Bounds>
-auto spaced_numbers(Bounds... bounds) {
-  if constexpr ((integer<Bounds> && ...)) return whole_sequence<T>{bounds...};
-  else return real_sequence<T>{static_cast<typename real_sequence<T>::real>(bounds)...};
-}
 
 template <class T, class Space, std::size_t N>
 dist_array<T, N, Space> filled(const communicator& comm, const T& value, const std::array<any_integer, N>& extents,
