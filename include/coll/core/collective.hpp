@@ -67,7 +67,7 @@ class collective : public numbered_call {
 
   [[gnu::cold]] void note_local_error(const error& cause) {
     if (has_local_error()) return;
-    local_error_ += cause.what();
+    append(local_error_, {cause.what()});
     blames_peer_ = dynamic_cast<const mismatch_error*>(&cause) != nullptr;
   }
 

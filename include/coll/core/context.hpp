@@ -149,7 +149,7 @@ class context {
     if (!driver.runs()) return reason;
     const std::scoped_lock lock{stopping_};
     if (!works_) return reason;
-    failure_ += cause;
+    append(failure_, {cause});
     communicators_.is_broken = true;
     works_.store(false, std::memory_order_release);
     if (node_ != nullptr) members()->depart(reason);

@@ -14,6 +14,8 @@ class handshake final : public call {
     calls_.open(way, site_);
   }
 
+  [[gnu::noinline]] ~handshake() override = default;
+
   [[gnu::cold, gnu::noinline]] void send(const void* data, std::size_t bytes, int peer) {
     calls_.send(calls_.host_source(describe_bytes(data, bytes), 0, bytes, true), bytes, to_size(peer));
   }

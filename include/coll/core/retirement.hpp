@@ -76,7 +76,7 @@ class mpi_communicators final : public operation {
     return (destinations_[bit_of(peer) / 64] >> bit_of(peer) % 64 & 1U) != 0;
   }
 
-  void discard_arrivals() {
+  [[gnu::cold]] void discard_arrivals() {
     MPI_Status status;
     for (int found = 0;
          check_mpi(MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, native, &found, &status), site_), found != 0;) {
@@ -93,7 +93,7 @@ class mpi_communicators final : public operation {
   }
 
   /// The barriers go from rank to rank, since MPI's own would match a collective that a rank has wrongly entered.
-  void take_step() {
+  [[gnu::cold]] void take_step() {
     is_broken = is_broken || heard_ != std::byte{};
     requests_.clear();
     if (distance_ < size) {

@@ -63,7 +63,7 @@ class variable {
   static constexpr std::string_view spaces = " \t\r\n";
 
   /// -1 if anything else is among them.
-  static double digits(std::string_view text) {
+  [[gnu::noinline]] static double digits(std::string_view text) {
     double value = 0;
     for (const char digit : text) {
       if (digit < '0' || digit > '9') return -1;
@@ -72,7 +72,7 @@ class variable {
     return value;
   }
 
-  [[nodiscard]] bool is(std::string_view word) const {
+  [[nodiscard, gnu::noinline]] bool is(std::string_view word) const {
     bool same = word.size() == value_.size();
     for (std::size_t i = 0; same && i != word.size(); ++i)
       same = value_[i] == word[i] || value_[i] == word[i] - 'a' + 'A';

@@ -65,8 +65,7 @@ struct call_site {
   }
 
   [[nodiscard, gnu::cold]] std::string message(text_pieces cause) const {
-    std::string result = label();
-    result += ": ";
+    std::string result = text({label(), ": "});
     append(result, cause);
     return result;
   }

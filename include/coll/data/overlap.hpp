@@ -11,7 +11,7 @@ namespace coll::detail {
 /// The runs of adjacent bytes that a region covers, in rising order of address.
 class address_runs {
  public:
-  explicit address_runs(const region& buffer)
+  [[gnu::noinline]] explicit address_runs(const region& buffer)
       : begin_(reinterpret_cast<std::uintptr_t>(buffer.data)), length_(buffer.element->size) {
     for (std::size_t axis = 0; axis != buffer.extents.ndim; ++axis)
       add_axis(buffer.extents[axis], buffer.strides[axis]);

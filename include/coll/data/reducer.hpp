@@ -41,13 +41,14 @@ struct reducer {
   [[nodiscard]] reducer carried() const { return {type->wide != nullptr ? type->wide : type, callable}; }
   [[nodiscard]] std::size_t growth() const { return type->wide != nullptr ? 2 : 1; }
 
-  void load(std::byte* carried, const std::byte* in, std::size_t bytes) const {
+  [[gnu::noinline]] void load(std::byte* carried, const std::byte* in, std::size_t bytes) const {
     if (type->wide != nullptr) type->widen({carried, &in, 1, bytes / type->unit});
     else if (carried != in) std::memcpy(carried, in, bytes);
   }
 
   /// Turns the carried fold of `contributors` operands into the result.
-  void finish(std::byte* out, const std::byte* carried, std::size_t bytes, std::size_t contributors) const {
+  [[gnu::noinline]] void finish(std::byte* out, const std::byte* carried, std::size_t bytes,
+                                std::size_t contributors) const {
     (type->wide != nullptr ? type->narrow : type->fold)({out, &carried, 1, bytes / type->unit, contributors, callable});
   }
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdio>
+#include <cstring>
 #include <initializer_list>
 #include <string>
 #include <string_view>
@@ -10,30 +11,31 @@
 
 namespace coll::detail {
 
+/// Every check makes several, so making one is no more than storing three words.
 class text_piece {
  public:
-  text_piece(const char* text) : text_(text) {}
-  text_piece(std::string_view text) : text_(text) {}
-  text_piece(const std::string& text) : text_(text) {}
-  text_piece(any_integer number) : number_(number), is_number_(true) {}
+  text_piece(const char* text) : text_(text), kind_(kind::terminated) {}
+  text_piece(std::string_view text) : text_(text.data()), value_(text.size()) {}
+  text_piece(const std::string& text) : text_(text.data()), value_(text.size()) {}
+  text_piece(any_integer number)
+      : value_(number.magnitude()), kind_(number.negative() ? kind::negative : kind::positive) {}
   template <integer T>
-  text_piece(T number) : number_(number), is_number_(true) {}
+  text_piece(T number) : text_piece(any_integer{number}) {}
 
   void append_to(std::string& result) const {
-    if (!is_number_) {
-      result += text_;
-      return;
-    }
     char digits[24];
-    (void)std::snprintf(digits, sizeof digits, number_.negative() ? "-%ju" : "%ju",
-                        std::uintmax_t{number_.magnitude()});
-    result += digits;
+    const char* const start = kind_ >= kind::positive ? digits : text_;
+    if (start == digits)
+      (void)std::snprintf(digits, sizeof digits, kind_ == kind::negative ? "-%ju" : "%ju", std::uintmax_t{value_});
+    result.append(start, kind_ == kind::counted ? static_cast<std::size_t>(value_) : std::strlen(start));
   }
 
  private:
-  std::string_view text_;
-  any_integer number_;
-  bool is_number_ = false;
+  enum class kind : std::uint8_t { counted, terminated, positive, negative };
+
+  const char* text_ = nullptr;
+  std::uint64_t value_ = 0;  ///< A length, or a magnitude.
+  kind kind_ = kind::counted;
 };
 
 using text_pieces = std::initializer_list<text_piece>;
@@ -57,7 +59,7 @@ using text_pieces = std::initializer_list<text_piece>;
 template <std::size_t Capacity>
 class fixed_text {
  public:
-  void assign(std::string_view text) { letters_[text.copy(letters_, Capacity - 1)] = '\0'; }
+  [[gnu::noinline]] void assign(std::string_view text) { letters_[text.copy(letters_, Capacity - 1)] = '\0'; }
   [[nodiscard]] std::string_view view() const { return letters_; }
 
  private:

@@ -32,7 +32,7 @@ class small_list {
   ~small_list() { adopt(few_, Few); }
 
   /// As the constructor.
-  void reset(std::size_t size) {
+  [[gnu::noinline]] void reset(std::size_t size) {
     clear();
     reserve(size);
     size_ = size;

@@ -30,7 +30,7 @@ class framing {
   [[nodiscard]] std::size_t count(std::size_t bytes) const { return (bytes + room_ - 1) / room_; }
 
   /// `elements` may lie at the end of the memory of `frames`.
-  void spread(const std::byte* elements, std::size_t bytes, std::byte* frames) const {
+  [[gnu::noinline]] void spread(const std::byte* elements, std::size_t bytes, std::byte* frames) const {
     for (std::size_t at = 0; at < bytes; at += room_, frames += frame_bytes()) {
       const std::size_t length = smaller(room_, bytes - at);
       std::memmove(frames + sizeof(head), elements + at, length);

@@ -51,7 +51,7 @@ class folding {
   [[nodiscard]] int count(std::size_t bytes) const {
     return static_cast<int>(type_.is_users ? framing{type_}.count(bytes) : bytes / type_.unit);
   }
-  [[nodiscard]] std::size_t carried_bytes(std::size_t bytes) const {
+  [[nodiscard, gnu::noinline]] std::size_t carried_bytes(std::size_t bytes) const {
     return type_.is_users ? framing{type_}.count(bytes) * framing{type_}.frame_bytes() : bytes * growth_;
   }
   /// Whether MPI works on another form of the data.

@@ -21,7 +21,7 @@ class request_set {
 
   request_set() = default;
   request_set(request_set&&) noexcept = default;
-  ~request_set() { abandon(); }
+  [[gnu::noinline]] ~request_set() { abandon(); }
 
   /// It lasts until `clear`, or for good if the requests are abandoned.
   std::byte* scratch(std::size_t bytes) { return scratch_.take(bytes); }
@@ -88,7 +88,9 @@ class request_set {
     std::size_t bytes;
   };
 
-  MPI_Request* add(role is, std::size_t bytes) { return &requests_.push_back({MPI_REQUEST_NULL, is, bytes}).handle; }
+  [[gnu::noinline]] MPI_Request* add(role is, std::size_t bytes) {
+    return &requests_.push_back({MPI_REQUEST_NULL, is, bytes}).handle;
+  }
 
   [[gnu::noinline]] bool test_next(const call_site& site) {
     request& next = requests_[finished_];

@@ -26,7 +26,7 @@ inline progress agree_and_decline(team& ranks, const cursor& at) {
 }
 
 /// Ranks publish their inputs, and each folds all that its result needs.
-inline progress flat_fold(team& ranks, const transfer& task, cursor& at) {
+[[gnu::noinline]] inline progress flat_fold(team& ranks, const transfer& task, cursor& at) {
   const region& in = task.in.whole();
   const region& out = task.out.whole();
   const std::size_t me = ranks.rank();
@@ -86,6 +86,11 @@ inline void fold_level(team& ranks, const transfer& task, cursor& at, const leve
 /// outbox, and its result goes back in the same cell. So each rank writes only lines that it has just read.
 class sliced_fold {
  public:
+  [[gnu::noinline]] static progress run(team& ranks, const transfer& task, cursor& at) {
+    return sliced_fold{ranks, task}.step(at);
+  }
+
+ private:
   sliced_fold(team& ranks, const transfer& task)
       : ranks_(ranks),
         task_(task),
@@ -94,7 +99,7 @@ class sliced_fold {
         slice_(even_slice(ranks, in_.bytes, task.op.type->unit)),
         chunk_(slice_ * ranks.size()) {}
 
-  [[gnu::noinline]] progress step(cursor& at) const {
+  progress step(cursor& at) const {
     if (at.steps != 0) {
       ranks_.keep_outbox();
       fold_own_slice(at.offset + ranks_.rank() * slice_);
@@ -104,7 +109,6 @@ class sliced_fold {
     return at.offset < in_.bytes + chunk_ ? ranks_.arrive() : progress::done;
   }
 
- private:
   /// All chunks are equally full, or the first ranks would have more to fold.
   static std::size_t even_slice(const team& ranks, std::size_t bytes, std::size_t unit) {
     const std::size_t largest = cells::largest(ranks, unit);
@@ -163,7 +167,7 @@ class sliced_fold {
   if (bytes == 0 || folds_whole(ranks, bytes) || flows_one_way) return flat_fold(ranks, task, at);
   if (ranks.layout().levels > 1 && bytes * task.op.growth() <= ranks.layout().short_bytes)
     return butterfly_fold(ranks, task, at);
-  return sliced_fold{ranks, task}.step(at);
+  return sliced_fold::run(ranks, task, at);
 }
 
 /// An allreduce in place of a few contiguous words, which is half of a short call that exchanges sizes.

@@ -89,7 +89,7 @@ class team {
   void keep_outbox() { traded_[side_ ^ 1U] ^= 1U; }
 
   /// Begins a step, which lasts until `test` returns true.
-  progress arrive(unsigned notices = 0) {
+  [[gnu::noinline]] progress arrive(unsigned notices = 0) {
     begin_step(digest_, notices | objection_);
     side_ ^= 1U;
     // Pairs of ranks trade slots, so that a rank writes to the cache lines that it has just read. Those are already
@@ -132,7 +132,7 @@ class team {
   }
 
   /// Where `rank` puts its payload for a level above 0.
-  [[nodiscard]] std::byte* relay(std::size_t rank, std::size_t number, std::size_t bytes) const {
+  [[nodiscard, gnu::noinline]] std::byte* relay(std::size_t rank, std::size_t number, std::size_t bytes) const {
     mailbox& head = box(rank, number, step_);
     return bytes <= sizeof head.small ? head.small : reinterpret_cast<std::byte*>(&head + 1);
   }
@@ -143,7 +143,7 @@ class team {
                                        team_layout::mailbox_offset(number, step));
   }
 
-  [[nodiscard]] std::byte* slot(std::size_t rank, unsigned side) const {
+  [[nodiscard, gnu::noinline]] std::byte* slot(std::size_t rank, unsigned side) const {
     const std::size_t owner = (rank ^ traded_[side]) < size_ ? rank ^ traded_[side] : rank;
     return memory_ + owner * layout_.block_bytes + layout_.slots_offset + side * layout_.slot_bytes;
   }
