@@ -6,3 +6,6 @@ s/^inline namespace COLL_DETAIL_BACKEND/extern "C++"/
 
 # A conjunction of constraints without parentheses.
 s/^( +requires) ([a-z_]+ && .*[^;{&|])$/\1(\2)/
+
+# A friend that is named without a keyword.
+/^ *friend .*private_access;$/s/.*//

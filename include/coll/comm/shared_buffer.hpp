@@ -55,7 +55,7 @@ class shared_buffer {
 
   /// The same on all ranks. The memory is ordinary across nodes, at one rank, with the same-node path off, with a
   /// timeout, and when shared memory is short.
-  [[nodiscard]] bool is_shared() const { return shared_.get() != nullptr; }
+  [[nodiscard]] bool is_shared() const { return shared_ != nullptr; }
 
   /// The first element.
   [[nodiscard]] T* data() { return const_cast<T*>(std::as_const(*this).data()); }

@@ -21,7 +21,10 @@ class small_list {
   explicit small_list(std::size_t size) { reset(size); }
   small_list(const small_list& other) : small_list(other.size_) { copy_items(data_, other.data_); }
   small_list(small_list&& other) noexcept { *this = std::move(other); }
-  small_list& operator=(const small_list& other) { return *this = small_list{other}; }
+  small_list& operator=(const small_list& other) {
+    *this = small_list{other};
+    return *this;
+  }
   small_list& operator=(small_list&& other) noexcept {
     if (this == &other) return *this;
     adopt(std::exchange(other.data_, other.few_), std::exchange(other.capacity_, Few));
@@ -46,12 +49,12 @@ class small_list {
 
   void insert(std::size_t index, const T& item) {
     push_back(item);
-    std::memmove(static_cast<void*>(data_ + index + 1), data_ + index, (size_ - 1 - index) * sizeof(T));
+    std::memmove(static_cast<void*>(data_ + index + 1), data_ + index, (size_ - 1 - index) * item_bytes);
     data_[index] = item;
   }
 
   void erase(std::size_t index) {
-    std::memmove(static_cast<void*>(data_ + index), data_ + index + 1, (--size_ - index) * sizeof(T));
+    std::memmove(static_cast<void*>(data_ + index), data_ + index + 1, (--size_ - index) * item_bytes);
   }
 
   /// As the standard algorithm, but gives an index.
@@ -66,7 +69,7 @@ class small_list {
       const T& b = *static_cast<const T*>(right);
       return a < b ? -1 : int{b < a};
     };
-    if (!std::is_sorted(begin(), end())) std::qsort(data_, size_, sizeof(T), compare);
+    if (!std::is_sorted(begin(), end())) std::qsort(data_, size_, item_bytes, compare);
   }
 
   void reserve(std::size_t capacity) {
@@ -78,7 +81,7 @@ class small_list {
 
   [[nodiscard]] bool empty() const { return size_ == 0; }
   [[nodiscard]] std::size_t size() const { return size_; }
-  [[nodiscard]] std::size_t bytes() const { return size_ * sizeof(T); }
+  [[nodiscard]] std::size_t bytes() const { return size_ * item_bytes; }
   [[nodiscard]] T* data() { return data_; }
   [[nodiscard]] T* begin() { return data_; }
   [[nodiscard]] const T* begin() const { return data_; }
@@ -89,16 +92,20 @@ class small_list {
   const T& operator[](std::size_t index) const { return data_[index]; }
 
  private:
-  void copy_items(T* to, const T* from) const { std::memcpy(static_cast<void*>(to), from, bytes()); }
+  static constexpr std::size_t item_bytes = sizeof(T);  // NOLINT(bugprone-sizeof-expression): items may be pointers
+
+  void copy_items(T* to, const T* from) const {
+    std::memcpy(static_cast<void*>(to), static_cast<const void*>(from), bytes());
+  }
 
   void adopt(T* items, std::size_t capacity) {
-    if (data_ != few_) ::operator delete(data_);
+    if (data_ != few_) ::operator delete(static_cast<void*>(data_));
     data_ = items;
     capacity_ = capacity;
   }
 
   [[gnu::noinline]] void grow(std::size_t capacity) {
-    T* const items = static_cast<T*>(::operator new(capacity * sizeof(T)));
+    T* const items = static_cast<T*>(::operator new(capacity * item_bytes));
     copy_items(items, data_);
     adopt(items, capacity);
   }

@@ -15,6 +15,14 @@
 
 namespace coll::detail::os {
 
+#ifdef __linux__
+inline int make_unnamed_file() { return memfd_create("coll", MFD_CLOEXEC); }
+inline int allocate_pages(int file, off_t offset, off_t bytes) { return posix_fallocate(file, offset, bytes); }
+#else
+inline int make_unnamed_file() { return errno = ENOSYS, -1; }
+inline int allocate_pages(int, off_t, off_t) { return ENOSYS; }
+#endif
+
 /// What a peer needs to open a segment. It is valid until the maker calls `seal`.
 struct segment_handle {
   std::int64_t process = -1;
@@ -39,19 +47,15 @@ class segment {
     if (data_ != nullptr) munmap(data_, handle_.bytes);
   }
 
-  [[nodiscard]] int create([[maybe_unused]] std::size_t bytes) {
-#ifdef __linux__
+  [[nodiscard]] int create(std::size_t bytes) {
     if (!may_write_up_to(bytes)) return EFBIG;
-    handle_.descriptor = memfd_create("coll", MFD_CLOEXEC);
+    handle_.descriptor = make_unnamed_file();
     struct stat status{};
     if (file() < 0 || fchmod(file(), S_IRUSR | S_IWUSR) != 0 || ftruncate(file(), static_cast<off_t>(bytes)) != 0 ||
         fstat(file(), &status) != 0)
       return errno;
     handle_ = {getpid(), file(), status.st_dev, status.st_ino, bytes};
     return map();
-#else
-    return ENOSYS;
-#endif
   }
 
   [[nodiscard]] int open(const segment_handle& handle) {
@@ -68,13 +72,9 @@ class segment {
   }
 
   /// Allocates pages now, near the calling process, so that a shortage is an answer here and not a signal later.
-  [[nodiscard]] int reserve([[maybe_unused]] std::size_t offset, [[maybe_unused]] std::size_t bytes) const {
-#ifdef __linux__
+  [[nodiscard]] int reserve(std::size_t offset, std::size_t bytes) const {
     if (!may_write_up_to(offset + bytes)) return EFBIG;
-    return posix_fallocate(file(), static_cast<off_t>(offset), static_cast<off_t>(bytes));
-#else
-    return ENOSYS;
-#endif
+    return allocate_pages(file(), static_cast<off_t>(offset), static_cast<off_t>(bytes));
   }
 
   /// Closes the descriptor. The mapping stays.

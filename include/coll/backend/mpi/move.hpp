@@ -31,7 +31,8 @@ bool pairwise(batch& calls, cursor& at, Outgoing outgoing, Incoming incoming, bo
     if (received != 0) calls.receive(calls.target(to, at.offset, received), received, peer);
     if (sent != 0) calls.send(source, sent, peer);
   }
-  if ((at.offset += piece) < longest) return false;
+  at.offset += piece;
+  if (at.offset < longest) return false;
   const region own = outgoing(me);
   copy_nearby(own, incoming(me), 0, own.bytes);
   return true;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "coll/backend/mpi/wire.hpp"
+#include "coll/data/shape.hpp"
 #include "coll/memory/scratch.hpp"
 
 namespace coll::detail::mpi {
