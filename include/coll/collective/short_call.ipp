@@ -27,6 +27,13 @@ class meeting final : public numbered_call {
   progress advance() override { return progress::waiting; }
 };
 
+/// For a word or two, a call of memcpy would be a large part of the whole.
+[[gnu::always_inline]] inline void copy_short(std::byte* to, const std::byte* from, std::size_t bytes) {
+  if (bytes < 8 || bytes > 16) return copy_bytes(to, from, bytes);
+  std::memcpy(to, from, 8);
+  std::memcpy(to + bytes - 8, from + bytes - 8, 8);
+}
+
 /// For a result `parts` times as long as the input.
 inline bool is_short(const short_call& call, std::size_t parts) {
   const auto in = reinterpret_cast<std::uintptr_t>(call.in);
@@ -47,7 +54,7 @@ template <class Collect, class ThroughMpi>
   if (!comm.turns.is_empty()) return short_outcome::declined;
   try {
     if (shm::team* const ranks = comm.team()) {
-      if (bytes != 0) copy_bytes(ranks->outbox(bytes), call.in, bytes);
+      if (bytes != 0) copy_short(ranks->outbox(bytes), call.in, bytes);
       ranks->sign(terms.digest(call.site));
       ranks->arrive();
       if (!meeting{comm, call.site}.await(*ranks)) return short_outcome::disagreed;
@@ -83,7 +90,7 @@ template <class Collect, class ThroughMpi>
   return run_short(
       *this, {.element = &element, .root = root, .length = count}, root == comm.ranks.rank ? bytes() : 0,
       [&](const shm::team& ranks) {
-        if (ranks.rank() != root) copy_bytes(out, ranks.inbox(root, bytes()), bytes());
+        if (ranks.rank() != root) copy_short(out, ranks.inbox(root, bytes()), bytes());
       },
       [&](MPI_Comm ranks) {
         return MPI_Bcast(out, static_cast<int>(bytes()), MPI_BYTE, static_cast<int>(root), ranks);
@@ -96,9 +103,11 @@ template <class Collect, class ThroughMpi>
   return run_short(
       *this, {.form = equal_lengths, .element = &element, .length = count}, bytes(),
       [&](const shm::team& ranks) {
+        const std::size_t part = bytes();
+        warm_up(ranks.inbox(ranks.rank() == 0 && ranks.size() > 1 ? 1 : 0, part), part);
+        copy_short(out + ranks.rank() * part, in, part);
         for (std::size_t rank = 0; rank != ranks.size(); ++rank)
-          if (rank != ranks.rank()) copy_bytes(out + rank * bytes(), ranks.inbox(rank, bytes()), bytes());
-        std::memcpy(out + ranks.rank() * bytes(), in, bytes());
+          if (rank != ranks.rank()) copy_short(out + rank * part, ranks.inbox(rank, part), part);
       },
       [&](MPI_Comm ranks) { return MPI_Allgather(in, length, MPI_BYTE, out, length, MPI_BYTE, ranks); });
 }

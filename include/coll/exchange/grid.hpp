@@ -83,7 +83,8 @@ class grid {
   [[nodiscard]] int neighbor(axis along, Steps steps,
                              std::source_location where = std::source_location::current()) const {
     per_axis<N> all_steps;
-    all_steps[state_->checked(detail::value_of(along), {"neighbor", where})] = detail::any_integer{steps}.clamped();
+    const std::size_t moved = state_->checked(detail::value_of(along), {"neighbor", where});
+    for (std::size_t k = 0; k != N; ++k) all_steps[k] = k == moved ? detail::any_integer{steps}.clamped() : 0;
     return neighbor(all_steps);
   }
 
