@@ -9,3 +9,11 @@ s/^( +requires) ([a-z_]+ && .*[^;{&|])$/\1(\2)/
 
 # A friend that is named without a keyword.
 /^ *friend .*private_access;$/s/.*//
+
+# Deleted overloads, with their template heads: they only shape the compiler's messages.
+/^ *(template <|  requires|  +class Rule)[^\n]*$/ {
+  N
+  :more
+  /\n *(  requires|  +class Rule)[^\n]*$/ { N; b more }
+}
+/= delete; +\/\/ [^\n]*$/ s/[^\n]//g

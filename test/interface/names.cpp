@@ -106,6 +106,7 @@ IS(coll::request_for<floats>, coll::request<floats>);
 static_assert(coll::buffer_range<std::vector<floats>&> && !coll::buffer_range<std::vector<floats>>);
 GIVES((coll::each(lvalue<std::vector<floats>>())), coll::buffer_list<float>);
 GIVES((coll::each(v, t)), coll::buffer_list<float>);
+static_assert(std::same_as<coll::buffer_list<float>::value_type, float>);
 GIVES((lvalue<coll::buffer_list<float>>().add(v), lvalue<coll::buffer_list<float>>().reserve(2)), void);
 
 using shared = coll::shared_buffer<float>;

@@ -9,8 +9,8 @@ namespace coll::detail {
 
 /// `check` judges the arguments and allocates. If it fails on any rank, or the terms differ, all ranks throw before any
 /// element is written.
-inline void communicate(const communicator& comm, const call_site& site, callback<array_terms&> check,
-                        callback<call_sequence&> body) {
+inline void communicate(const communicator& comm, const call_site& site, callback<void(array_terms&)> check,
+                        callback<void(call_sequence&)> body) {
   array_terms terms;
   const auto sign = [&](signature& call) {
     try {
@@ -22,13 +22,12 @@ inline void communicate(const communicator& comm, const call_site& site, callbac
     call.shape = &terms.shape;
     call.selection = terms.key;
   };
-  const callback<signature&> signer = sign;
-  call_sequence::run(*state_of(comm), site, &signer, body);
+  call_sequence::run(*state_of(comm), site, sign, body);
 }
 
 /// A later part of a call, after `agree_on`.
-inline void communicate(const communicator& comm, const call_site& site, callback<call_sequence&> body) {
-  call_sequence::run(*state_of(comm), site, nullptr, body);
+inline void communicate(const communicator& comm, const call_site& site, callback<void(call_sequence&)> body) {
+  call_sequence::run(*state_of(comm), site, std::nullopt, body);
 }
 
 /// For a caller's buffer that a call uses.

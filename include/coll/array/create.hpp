@@ -103,7 +103,6 @@ template <returnable_buffer Whole>
                         {"from_root", where})};
 }
 
-/// @cond
 template <class...>
 void full(detail::last_resort, ...) = delete;  // (comm, element, [integers, or a shape and an axis])
 template <class...>
@@ -112,6 +111,5 @@ template <class... Arguments, class Rule = detail::broken_rule<Arguments...>>
 void from_locals(detail::last_resort, Arguments&&...) = delete;  // (comm, buffer with an axis, [axis])
 template <class... Arguments, class Rule = detail::broken_rule<Arguments...>>
 void from_root(detail::last_resort, Arguments&&...) = delete;  // (comm, buffer, root, [axis])
-/// @endcond
 
 }  // namespace coll

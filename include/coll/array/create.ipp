@@ -5,7 +5,7 @@
 
 namespace coll::detail {
 
-COLL_DETAIL_INLINE void agree_on(const communicator& comm, const call_site& site, callback<array_terms&> check) {
+COLL_DETAIL_INLINE void agree_on(const communicator& comm, const call_site& site, callback<void(array_terms&)> check) {
   communicate(comm, site, check, [](call_sequence&) {});
 }
 

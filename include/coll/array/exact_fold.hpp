@@ -1,8 +1,6 @@
 // Sums axes of a distributed array exactly, and rounds each result once.
 #pragma once
 
-#include <vector>
-
 #include "coll/array/exact_sum.hpp"
 #include "coll/array/local_fold.hpp"
 #include "coll/array/operations.hpp"

@@ -2,13 +2,11 @@
 #pragma once
 
 #include <array>
-#include <bit>
-#include <cstring>
 #include <limits>
-#include <utility>
 #include <vector>
 
 #include "coll/data/integer.hpp"
+#include "coll/data/lanes.hpp"
 
 namespace coll::detail {
 
@@ -91,9 +89,7 @@ class exact_sum {
 
 template <class Real>
 std::uint64_t double_bits_at(const std::byte* values, std::size_t index) {
-  Real value;
-  std::memcpy(&value, values + index * sizeof value, sizeof value);
-  return std::bit_cast<std::uint64_t>(static_cast<double>(value));
+  return std::bit_cast<std::uint64_t>(static_cast<double>(load_unaligned<Real>(values + index * sizeof(Real))));
 }
 
 /// Stands before an `exact_sum` for many values: each costs one addition, to the bin for its sign and exponent.

@@ -89,9 +89,7 @@ template <array_element T, memory_space Space>
   return detail::fetched<T, 0>(detail::described(array), {}, {"at", where})();
 }
 
-/// @cond
 void get_slice(detail::array_last_resort, ...) = delete;  // (array, a slice, all or an index for each leading axis)
 void at(detail::array_last_resort, ...) = delete;         // (array, one integer for each axis)
-/// @endcond
 
 }  // namespace coll

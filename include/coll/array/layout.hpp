@@ -1,9 +1,6 @@
 // Which rank holds which elements of a distributed array. Every rank knows all of it.
 #pragma once
 
-#include <algorithm>
-#include <utility>
-
 #include "coll/collective/counts.hpp"
 #include "coll/exchange/numbers.hpp"
 

@@ -1,8 +1,6 @@
 // Folds some axes of one rank's elements, in chunks that stay in the nearest cache.
 #pragma once
 
-#include <vector>
-
 #include "coll/array/selection.hpp"
 #include "coll/data/reducer.hpp"
 #include "coll/memory/copy.hpp"
@@ -48,13 +46,6 @@ struct operand_table {
   word_list folded_;
   word_list kept_;
 };
-
-/// A stretch of a stream where a kernel can read it: in place, or else in `room`.
-inline const std::byte* readable(const region& from, std::size_t offset, std::size_t bytes, std::byte* room) {
-  if (from.direct()) return from.address(offset);
-  read(from, offset, bytes, room);
-  return room;
-}
 
 /// Its partial results are floats for half precision and sums for a mean, so that `finish` rounds only once.
 class local_folder {

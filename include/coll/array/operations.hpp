@@ -22,7 +22,7 @@ struct array_terms {
 };
 
 /// If `check` fails on any rank, or the terms differ, all ranks throw.
-void agree_on(const communicator& comm, const call_site& site, callback<array_terms&> check);
+void agree_on(const communicator& comm, const call_site& site, callback<void(array_terms&)> check);
 
 array_state new_array(const communicator& comm, integer_span given, axis along, const array_kind& kind,
                       const call_site& site);
@@ -42,7 +42,7 @@ array_state reshaped_array(const array_state& source, integer_span given, const 
 /// Where a call leaves its result: in a tensor that it makes, or in the caller's buffer.
 struct fetch_target {
   result_maker maker{};
-  region given = describe_bytes(nullptr, 0);
+  region given{};
 };
 
 void fetch_everywhere(const array_state& source, const fetch_target& target, const call_site& site);

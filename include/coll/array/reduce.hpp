@@ -175,7 +175,6 @@ template <orderable T, std::size_t N, memory_space Space, axes_within<N> Along>
   return detail::reduced(array, op::max, {"max", where}, along);
 }
 
-/// @cond
 template <class T, std::size_t N, class Space, class Op>
   requires(!reduction<Op, T>)
 void reduce(const dist_array<T, N, Space>&, Op) = delete;  // (array, [axis or axes,] reduction of its elements)
@@ -185,6 +184,5 @@ void reduce(const dist_array<T, N, Space>&, Along, Op) = delete;  // (array, [ax
 void sum(detail::array_last_resort, ...) = delete;  // (array of numbers, [axis or axes,] [reproducible: to double])
 void min(detail::array_last_resort, ...) = delete;  // (array of ordered elements, [axis or axes])
 void max(detail::array_last_resort, ...) = delete;  // (array of ordered elements, [axis or axes])
-/// @endcond
 
 }  // namespace coll

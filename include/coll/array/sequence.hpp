@@ -1,7 +1,6 @@
 // The evenly spaced numbers of `arange`. Each follows from its index alone, and so not from the split.
 #pragma once
 
-#include <bit>
 #include <limits>
 
 #include "coll/data/datatype.hpp"

@@ -1,11 +1,6 @@
 // The one description of a distributed array that everything below the public templates works with.
 #pragma once
 
-#include <algorithm>
-#include <memory>
-#include <new>
-#include <utility>
-
 #include "coll/array/layout.hpp"
 #include "coll/comm/communicator.hpp"
 #include "coll/data/overlap.hpp"

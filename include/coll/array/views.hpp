@@ -46,9 +46,7 @@ template <array_element T, std::size_t N, memory_space Space, integer... Rest>
   return dist_array<T, N, Space>{detail::reordered(detail::described(array), order), array.local().space()};
 }
 
-/// @cond
 void subview(detail::last_resort, ...) = delete;    // (array or lasting buffer, at most one selector for each axis)
 void transpose(detail::last_resort, ...) = delete;  // (array or lasting buffer, [one integer for each axis])
-/// @endcond
 
 }  // namespace coll

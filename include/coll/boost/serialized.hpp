@@ -1,10 +1,6 @@
 // Carries any object that Boost.Serialization knows, where the program asks for that.
 #pragma once
 
-#include <climits>
-#include <span>
-#include <vector>
-
 #include "coll/collective/launch.hpp"
 #include "coll/comm/communicator.hpp"
 #include "coll/p2p/recv.hpp"
@@ -68,10 +64,8 @@ concept deserializable = serializable<T> && !std::is_const_v<T>;
 template <serializable T>
 class serialized {
  public:
-  /// An object to send or to receive into.
-  explicit serialized(T& object) : object_(std::addressof(object)) {}
-  /// The object.
-  [[nodiscard]] T& get() const { return *object_; }
+  explicit serialized(T& object) : object_(std::addressof(object)) {}  ///< An object to send or to receive into.
+  [[nodiscard]] T& get() const { return *object_; }                    ///< The object.
 
  private:
   T* object_;

@@ -114,7 +114,6 @@ request_for<Out> iallgatherv(const communicator& comm, In&& in, Out&& out, Count
                                                  std::forward<Out>(out));
 }
 
-/// @cond
 template <class... Arguments, class Rule = detail::broken_rule<Arguments...>>
 void allgather(detail::last_resort, Arguments&&...) = delete;  // (comm, buffer, [writable buffer,] [axis])
 template <class... Arguments, class Rule = detail::broken_rule<Arguments...>>
@@ -123,6 +122,5 @@ template <class... Arguments, class Rule = detail::broken_rule<Arguments...>>
 void allgatherv(detail::last_resort, Arguments&&...) = delete;  // (comm, buffer, [[writable buffer,] counts])
 template <class... Arguments, class Rule = detail::broken_rule<Arguments...>>
 void iallgatherv(detail::last_resort, Arguments&&...) = delete;  // (comm, buffer, [[writable buffer,] counts])
-/// @endcond
 
 }  // namespace coll

@@ -1,7 +1,6 @@
 // Combines all ranks' data, for all ranks.
 #pragma once
 
-#include "coll/collective/each.hpp"
 #include "coll/collective/launch.hpp"
 
 namespace coll {
@@ -26,8 +25,7 @@ void allreduce(const communicator& comm, In&& in, Out&& out, Op op = {},
 template <element T, reduction<T> Op = op::sum_t>
 void allreduce(const communicator& comm, buffer_list<T> buffers, Op op = {},
                std::source_location where = std::source_location::current()) {
-  detail::fused<T> joined{std::move(buffers)};
-  detail::run<detail::fused_call<detail::allreduce_call>>(comm, {{"allreduce", where}}, joined, detail::in_place{},
+  detail::run<detail::fused_call<detail::allreduce_call>>(comm, {{"allreduce", where}}, buffers, detail::in_place{},
                                                           std::move(op));
 }
 
@@ -51,16 +49,14 @@ request_for<Out> iallreduce(const communicator& comm, In&& in, Out&& out, Op op 
 template <element T, reduction<T> Op = op::sum_t>
 request<> iallreduce(const communicator& comm, buffer_list<T> buffers, Op op = {},
                      std::source_location where = std::source_location::current()) {
-  return detail::start<detail::fused_call<detail::allreduce_call>>(
-      comm, {{"iallreduce", where}}, detail::fused<T>{std::move(buffers)}, detail::in_place{}, std::move(op));
+  return detail::start<detail::fused_call<detail::allreduce_call>>(comm, {{"iallreduce", where}}, std::move(buffers),
+                                                                   detail::in_place{}, std::move(op));
 }
 
-/// @cond
 template <class... Arguments, class Rule = detail::broken_in_place_rule<Arguments...>>
 void allreduce(detail::last_resort, Arguments&&...) = delete;  // (comm, [in,] writable buffer, [reduction])
 template <class... Arguments, class Rule = detail::broken_in_place_rule<Arguments...>>
 void iallreduce(detail::last_resort, Arguments&&...) = delete;  // (comm, [in,] writable buffer, [reduction])
-/// @endcond
 
 /// The reduction of all ranks' values.
 template <element T, reduction<T> Op = op::sum_t>
@@ -71,9 +67,7 @@ template <element T, reduction<T> Op = op::sum_t>
   return value;
 }
 
-/// @cond
 template <class... Arguments, class Rule = detail::broken_rule<Arguments...>>
 void allreduce_value(detail::last_resort, Arguments&&...) = delete;  // (comm, one element, [reduction])
-/// @endcond
 
 }  // namespace coll

@@ -26,16 +26,15 @@ void alltoall(const communicator& comm, In&& in, Out&& out,
 template <returnable_buffer In>
 [[nodiscard]] tensor_for<In> alltoall(const communicator& comm, In&& in, split_axis split, join_axis join,
                                       std::source_location where = std::source_location::current()) {
-  return detail::run<detail::axis_alltoall_call>(comm, {{"alltoall", where}, axis{split.value()}, axis{join.value()}},
-                                                 in, detail::new_tensor<In>{});
+  return detail::run<detail::axis_alltoall_call>(comm, {{"alltoall", where}, split, join}, in,
+                                                 detail::new_tensor<In>{});
 }
 
 /// The same, into `out`, whose extent on `split` is this rank's share.
 template <buffer In, output_for<In> Out>
 void alltoall(const communicator& comm, In&& in, Out&& out, split_axis split, join_axis join,
               std::source_location where = std::source_location::current()) {
-  detail::run<detail::axis_alltoall_call>(comm, {{"alltoall", where}, axis{split.value()}, axis{join.value()}}, in,
-                                          out);
+  detail::run<detail::axis_alltoall_call>(comm, {{"alltoall", where}, split, join}, in, out);
 }
 
 /// Starts `alltoall`; `wait` returns the result.
@@ -58,18 +57,16 @@ request_for<Out> ialltoall(const communicator& comm, In&& in, Out&& out,
 template <returnable_buffer In>
 request<tensor_for<In>> ialltoall(const communicator& comm, In&& in, split_axis split, join_axis join,
                                   std::source_location where = std::source_location::current()) {
-  return detail::start<detail::axis_alltoall_call>(comm,
-                                                   {{"ialltoall", where}, axis{split.value()}, axis{join.value()}},
-                                                   std::forward<In>(in), detail::new_tensor<In>{});
+  return detail::start<detail::axis_alltoall_call>(comm, {{"ialltoall", where}, split, join}, std::forward<In>(in),
+                                                   detail::new_tensor<In>{});
 }
 
 /// Starts `alltoall` along axes, into `out`.
 template <buffer In, request_output_for<In> Out>
 request_for<Out> ialltoall(const communicator& comm, In&& in, Out&& out, split_axis split, join_axis join,
                            std::source_location where = std::source_location::current()) {
-  return detail::start<detail::axis_alltoall_call>(comm,
-                                                   {{"ialltoall", where}, axis{split.value()}, axis{join.value()}},
-                                                   std::forward<In>(in), std::forward<Out>(out));
+  return detail::start<detail::axis_alltoall_call>(comm, {{"ialltoall", where}, split, join}, std::forward<In>(in),
+                                                   std::forward<Out>(out));
 }
 
 /// Sends the next `send_counts[r]` elements to each rank r. Returns what arrives, in rank order, and its lengths.
@@ -123,7 +120,6 @@ request_for<Out> ialltoallv(const communicator& comm, In&& in, Out&& out, Sent&&
                                                      std::forward<In>(in), std::forward<Out>(out));
 }
 
-/// @cond
 template <class... Arguments, class Rule = detail::broken_rule<Arguments...>>
 void alltoall(detail::last_resort, Arguments&&...) = delete;  // (comm, in, [out,] [split_axis, join_axis])
 template <class... Arguments, class Rule = detail::broken_rule<Arguments...>>
@@ -132,6 +128,5 @@ template <class... Arguments, class Rule = detail::broken_rule<Arguments...>>
 void alltoallv(detail::last_resort, Arguments&&...) = delete;  // (comm, buffer, [writable buffer,] counts, [counts])
 template <class... Arguments, class Rule = detail::broken_rule<Arguments...>>
 void ialltoallv(detail::last_resort, Arguments&&...) = delete;  // (comm, buffer, [writable buffer,] counts, [counts])
-/// @endcond
 
 }  // namespace coll

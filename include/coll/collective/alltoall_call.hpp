@@ -1,8 +1,6 @@
 // The collectives in which every peer has a part for every peer.
 #pragma once
 
-#include <vector>
-
 #include "coll/collective/buffer_call.hpp"
 
 namespace coll::detail {
@@ -78,8 +76,6 @@ class ragged_alltoall_call final : public uneven_alltoall_call {
         partition::even(table_.describe(notes_.data(), notes_.size()), note_words * sizeof(std::size_t));
     return {&patterns::alltoall, parts, parts};
   }
-
-  void conclude() override { provide_counts(); }
 
   void merge_heads() override {
     for (std::size_t at = 0; at != notes_.size(); at += note_words)

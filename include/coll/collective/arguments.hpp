@@ -22,7 +22,7 @@ struct operands {
 
 /// The arguments that are no buffers. A call reads `count_source`s only while it begins.
 struct call_options {
-  /// Each argument is known by its type. A second axis is the joined one, and second counts are those to receive.
+  /// Each argument is known by its type. Second counts are those to receive.
   template <class... Arguments>
   call_options(const call_site& call, const Arguments&... arguments) : site(call) {
     (take(arguments), ...);
@@ -31,13 +31,15 @@ struct call_options {
   call_site site;
   std::optional<coll::root> root;
   std::optional<coll::axis> axis;
-  std::optional<coll::axis> join_axis;
+  std::optional<coll::join_axis> join_axis;
   count_source counts;
   count_source receive_counts;
 
  private:
   void take(coll::root given) { root = given; }
-  void take(std::optional<coll::axis> given) { (axis ? join_axis : axis) = given; }
+  void take(std::optional<coll::axis> given) { axis = given; }
+  void take(split_axis given) { axis = coll::axis{given.value()}; }
+  void take(coll::join_axis given) { join_axis = given; }
   void take(const count_source& given) { (counts.is_given() ? receive_counts : counts) = given; }
 };
 

@@ -1,7 +1,6 @@
 // Copies one rank's data to all.
 #pragma once
 
-#include "coll/collective/each.hpp"
 #include "coll/collective/launch.hpp"
 
 namespace coll {
@@ -19,8 +18,7 @@ void broadcast(const communicator& comm, Data&& data, root at,
 template <element T>
 void broadcast(const communicator& comm, buffer_list<T> buffers, root at,
                std::source_location where = std::source_location::current()) {
-  detail::fused<T> joined{std::move(buffers)};
-  detail::run<detail::fused_call<detail::broadcast_call>>(comm, {{"broadcast", where}, at}, joined);
+  detail::run<detail::fused_call<detail::broadcast_call>>(comm, {{"broadcast", where}, at}, buffers);
 }
 
 /// Starts `broadcast`. The request owns a temporary, and hands it back.
@@ -35,14 +33,12 @@ template <element T>
 request<> ibroadcast(const communicator& comm, buffer_list<T> buffers, root at,
                      std::source_location where = std::source_location::current()) {
   return detail::start<detail::fused_call<detail::broadcast_call>>(comm, {{"ibroadcast", where}, at},
-                                                                   detail::fused<T>{std::move(buffers)});
+                                                                   std::move(buffers));
 }
 
-/// @cond
 template <class... Arguments, class Rule = detail::broken_in_place_rule<Arguments...>>
 void broadcast(detail::last_resort, Arguments&&...) = delete;  // (comm, writable buffer, root)
 template <class... Arguments, class Rule = detail::broken_in_place_rule<Arguments...>>
 void ibroadcast(detail::last_resort, Arguments&&...) = delete;  // (comm, writable buffer, root)
-/// @endcond
 
 }  // namespace coll

@@ -18,6 +18,7 @@ class buffer_call : public collective {
   [[nodiscard]] const call_options& options() const { return options_; }
   [[nodiscard]] bool returns_result() const { return buffers_.maker.make != nullptr; }
   [[nodiscard]] std::size_t root() const { return signature_.root; }
+  [[nodiscard]] std::size_t axis() const { return signature_.axis; }
   /// Also true where there is no root, and so all ranks play its part.
   [[nodiscard]] bool is_root() const { return !options_.root || root() == rank(); }
 
@@ -48,8 +49,8 @@ class buffer_call : public collective {
 
   void provide_output(std::size_t count) { provide_output(extent_list{1, {count}}); }
 
-  /// For a call whose result may be ragged.
-  void provide_counts() const {
+  /// A ragged result gets its counts.
+  void conclude() override {
     for (std::size_t peer = 0; buffers_.result_counts != nullptr && peer + 1 < offsets_.size(); ++peer)
       buffers_.result_counts->push_back(share_of(offsets_, peer));
   }

@@ -1,9 +1,6 @@
 // Lists of counts, one for each rank, and the results that come with one.
 #pragma once
 
-#include <iterator>
-#include <vector>
-
 #include "coll/memory/partition.hpp"
 
 namespace coll {

@@ -1,9 +1,7 @@
 // Many buffers in one call.
 #pragma once
 
-#include <iterator>
-
-#include "coll/collective/launch.hpp"
+#include "coll/data/rules.hpp"
 #include "coll/memory/buffer_sequence.hpp"
 
 namespace coll {
@@ -27,6 +25,8 @@ concept buffer_range = requires(Range& range) { std::end(range); } && in_place_b
 template <element T>
 class buffer_list {
  public:
+  using value_type = T;  ///< The elements of the buffers.
+
   /// Appends a buffer.
   template <in_place_buffer B>
     requires buffer_of<B, T>
@@ -62,29 +62,11 @@ template <in_place_buffer First, output_for<First> Second, output_for<First>... 
   return list;
 }
 
-/// @cond
 template <class First, class Second, class... Rest>
   requires(!detail::can_be_fused<First, Second, Rest...>)
 void each(First&&, Second&&, Rest&&...) = delete;  // (writable buffers of one element type, no temporaries)
 template <class Range>
   requires(!buffer_range<Range>)
 void each(Range&&) = delete;  // (a range of writable buffers that outlive the call)
-/// @endcond
 
-namespace detail {
-
-/// The input of a fused call. As a buffer it only tells the element type.
-template <class T>
-struct fused {
-  buffer_list<T> list;
-  [[nodiscard]] T* data() const { return nullptr; }
-  [[nodiscard]] std::size_t size() const { return 0; }
-};
-
-template <class T>
-region describe(fused<T>& buffers) {
-  return detail::value_of(buffers.list).joined(element_type_of<T>);
-}
-
-}  // namespace detail
 }  // namespace coll

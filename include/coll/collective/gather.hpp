@@ -116,7 +116,6 @@ request_for<Out> igatherv(const communicator& comm, In&& in, Out&& out, Counts&&
                                                  std::forward<Out>(out));
 }
 
-/// @cond
 template <class... Arguments, class Rule = detail::broken_rule<Arguments...>>
 void gather(detail::last_resort, Arguments&&...) = delete;  // (comm, buffer, [writable buffer,] root, [axis])
 template <class... Arguments, class Rule = detail::broken_rule<Arguments...>>
@@ -125,6 +124,5 @@ template <class... Arguments, class Rule = detail::broken_rule<Arguments...>>
 void gatherv(detail::last_resort, Arguments&&...) = delete;  // (comm, buffer, [[writable buffer,] counts,] root)
 template <class... Arguments, class Rule = detail::broken_rule<Arguments...>>
 void igatherv(detail::last_resort, Arguments&&...) = delete;  // (comm, buffer, [[writable buffer,] counts,] root)
-/// @endcond
 
 }  // namespace coll

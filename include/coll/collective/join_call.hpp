@@ -26,8 +26,6 @@ class even_join_call final : public buffer_call {
 class ragged_join_call final : public buffer_call {
   using buffer_call::buffer_call;
 
-  void conclude() override { provide_counts(); }
-
   [[nodiscard]] bool has_counts() const { return options().counts.is_given(); }
   [[nodiscard]] bool exchanges_sizes() const override { return !has_counts() || (is_checked() && options().root); }
 
@@ -73,7 +71,6 @@ class axis_join_call final : public buffer_call {
   using buffer_call::buffer_call;
 
   [[nodiscard]] bool exchanges_sizes() const override { return true; }
-  [[nodiscard]] std::size_t axis() const { return signature_.axis; }
 
   void prepare() override {
     signature_.shape = &in_.extents;

@@ -1,10 +1,8 @@
 // Turns a collective's typed arguments into descriptions, and runs it, blocking or not.
 #pragma once
 
-#include <type_traits>
-#include <utility>
-
 #include "coll/collective/arguments.hpp"
+#include "coll/collective/each.hpp"
 #include "coll/comm/communicator.hpp"
 #include "coll/comm/request.hpp"
 #include "coll/data/results.hpp"
@@ -35,9 +33,9 @@ template <buffer In>
 inline constexpr std::optional<axis> default_axis = ndim_of<In> > 1 ? std::optional{axis{0}} : std::nullopt;
 
 template <class T>
-struct fused;
-template <class T>
-region describe(fused<T>& buffers);
+region describe(buffer_list<T>& buffers) {
+  return detail::value_of(buffers).joined(element_type_of<T>);
+}
 
 template <class In, class Out>
 region describe_output(In& in, Out& out) {
@@ -54,7 +52,9 @@ operands::operands(In& input, Out& output, Op& reduction)
       maker = maker_of(output.value.data), result_counts = &output.value.counts;
     else maker = maker_of(output.value);
   }
-  if constexpr (!std::same_as<Op, no_reduction>) op = detail::describe_reduction<element_of<In>>(reduction);
+  if constexpr (std::same_as<Op, no_reduction>) return;
+  else if constexpr (is_a<In, buffer_list>) op = detail::describe_reduction<typename In::value_type>(reduction);
+  else op = detail::describe_reduction<element_of<In>>(reduction);
 }
 
 template <class B>
@@ -141,7 +141,7 @@ template <class Call, class In, class Out = in_place, class Op = no_reduction>
 auto start(const communicator& comm, const call_options& options, In&& in, Out&& out = {}, Op op = {}) {
   using holder = started_call<In, Out, Op>;
   auto* const held = new holder{options, std::forward<In>(in), std::forward<Out>(out), std::move(op)};
-  return request_access::make(
+  return make_request(
       launcher_of<Call>::start(state_of(comm), held->buffers, held->options, std::unique_ptr<request_storage>{held}),
       &holder::take);
 }

@@ -37,11 +37,9 @@ request_for<Out> ireduce(const communicator& comm, In&& in, Out&& out, root at, 
                                             std::forward<Out>(out), std::move(op));
 }
 
-/// @cond
 template <class... Arguments, class Rule = detail::broken_in_place_rule<Arguments...>>
 void reduce(detail::last_resort, Arguments&&...) = delete;  // (comm, [in,] writable buffer, root, [reduction])
 template <class... Arguments, class Rule = detail::broken_in_place_rule<Arguments...>>
 void ireduce(detail::last_resort, Arguments&&...) = delete;  // (comm, [in,] writable buffer, root, [reduction])
-/// @endcond
 
 }  // namespace coll

@@ -69,11 +69,9 @@ request_for<Out> ireduce_scatter(const communicator& comm, In&& in, Out&& out, a
                                                 std::forward<Out>(out), std::move(op));
 }
 
-/// @cond
 template <class... Arguments, class Rule = detail::broken_rule<Arguments...>>
 void reduce_scatter(detail::last_resort, Arguments&&...) = delete;  // (comm, in, [out,] [axis,] [reduction])
 template <class... Arguments, class Rule = detail::broken_rule<Arguments...>>
 void ireduce_scatter(detail::last_resort, Arguments&&...) = delete;  // (comm, in, [out,] [axis,] [reduction])
-/// @endcond
 
 }  // namespace coll

@@ -71,12 +71,10 @@ request_for<Out> iscan(const communicator& comm, In&& in, Out&& out, Op op = {},
                                           std::move(op));
 }
 
-/// @cond
 template <class... Arguments, class Rule = detail::broken_in_place_rule<Arguments...>>
 void scan(detail::last_resort, Arguments&&...) = delete;  // (comm, [in,] writable buffer, [reduction])
 template <class... Arguments, class Rule = detail::broken_in_place_rule<Arguments...>>
 void iscan(detail::last_resort, Arguments&&...) = delete;  // (comm, [in,] writable buffer, [reduction])
-/// @endcond
 
 /// Replaces `data` on rank r by the reduction of the data of ranks 0 to r - 1, and on rank 0 by `identity`.
 /// Ranks agree on the element type, the length and the reduction. After a single element, the identity cannot be a
@@ -115,11 +113,9 @@ request_for<Out> iexscan(const communicator& comm, In&& in, Out&& out, Identity 
                                             detail::starting_from<element_of<In>>(identity, std::move(op)));
 }
 
-/// @cond
 template <class... Arguments, class Rule = detail::broken_in_place_rule<Arguments...>>
 void exscan(detail::last_resort, Arguments&&...) = delete;  // (comm, [in,] out, constant identity, [reduction])
 template <class... Arguments, class Rule = detail::broken_in_place_rule<Arguments...>>
 void iexscan(detail::last_resort, Arguments&&...) = delete;  // (comm, [in,] out, constant identity, [reduction])
-/// @endcond
 
 }  // namespace coll

@@ -100,7 +100,6 @@ request_for<Out> iscatterv(const communicator& comm, In&& in, Out&& out, Counts&
                                                   std::forward<Out>(out));
 }
 
-/// @cond
 template <class... Arguments, class Rule = detail::broken_rule<Arguments...>>
 void scatter(detail::last_resort, Arguments&&...) = delete;  // (comm, buffer, [writable buffer,] root, [axis])
 template <class... Arguments, class Rule = detail::broken_rule<Arguments...>>
@@ -109,6 +108,5 @@ template <class... Arguments, class Rule = detail::broken_rule<Arguments...>>
 void scatterv(detail::last_resort, Arguments&&...) = delete;  // (comm, buffer, [writable buffer,] counts, root)
 template <class... Arguments, class Rule = detail::broken_rule<Arguments...>>
 void iscatterv(detail::last_resort, Arguments&&...) = delete;  // (comm, buffer, [writable buffer,] counts, root)
-/// @endcond
 
 }  // namespace coll

@@ -29,9 +29,7 @@ class meeting final : public numbered_call {
 
 /// For a word or two, a call of memcpy would be a large part of the whole.
 [[gnu::always_inline]] inline void copy_short(std::byte* to, const std::byte* from, std::size_t bytes) {
-  if (bytes < 8 || bytes > 16) return copy_bytes(to, from, bytes);
-  std::memcpy(to, from, 8);
-  std::memcpy(to + bytes - 8, from + bytes - 8, 8);
+  bytes >= 8 && bytes <= 16 ? copy_short_runs<8>({to, 0, from, 0, bytes, 1}) : copy_bytes(to, from, bytes);
 }
 
 /// For a result `parts` times as long as the input.

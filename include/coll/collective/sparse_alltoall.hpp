@@ -1,10 +1,6 @@
 // Messages to a few ranks that do not know that they are coming.
 #pragma once
 
-#include <algorithm>
-#include <vector>
-
-#include "coll/collective/each.hpp"
 #include "coll/collective/launch.hpp"
 #include "coll/memory/sparse_messages.hpp"
 
@@ -89,16 +85,14 @@ request<std::vector<parcel_for<Range>>> isparse_alltoall(const communicator& com
                                                          std::source_location where = std::source_location::current()) {
   auto post = std::make_unique<detail::parcel_post<Range>>(std::forward<Range>(messages));
   detail::sparse_messages& described = *post;
-  return detail::request_access::make(
+  return detail::make_request(
       detail::start_sparse(detail::state_of(comm), described, std::move(post), {"isparse_alltoall", where}),
       &detail::parcel_post<Range>::take);
 }
 
-/// @cond
 template <class... Arguments>
 void sparse_alltoall(detail::last_resort, Arguments&&...) = delete;  // (comm, a range of pairs of rank and buffer)
 template <class... Arguments>
 void isparse_alltoall(detail::last_resort, Arguments&&...) = delete;  // (comm, a range of pairs of rank and buffer)
-/// @endcond
 
 }  // namespace coll

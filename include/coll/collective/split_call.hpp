@@ -55,8 +55,6 @@ class even_split_call final : public split_call {
 class ragged_split_call final : public split_call {
   using split_call::split_call;
 
-  void conclude() override { provide_counts(); }
-
   [[nodiscard]] bool exchanges_sizes() const override { return returns_result() || is_checked(); }
 
   void prepare() override {
@@ -93,7 +91,6 @@ class axis_split_call final : public split_call {
   using split_call::split_call;
 
   [[nodiscard]] bool exchanges_sizes() const override { return !returns_result() || options().root; }
-  [[nodiscard]] std::size_t axis() const { return signature_.axis; }
 
   void prepare() override {
     sign(returns_result() ? hashed_name{"along an axis, result returned"} : hashed_name{"along an axis"});

@@ -1,20 +1,37 @@
 // A group of ranks with its own traffic.
 #pragma once
 
-#include <climits>
-#include <memory>
+#include <chrono>
+#include <optional>
 
-#include "coll/comm/options.hpp"
 #include "coll/core/interface.hpp"
 
 namespace coll {
 
-class communicator;
+/// How much is checked.
+enum class checks : std::uint8_t {
+  standard,  ///< Everything that costs no message.
+  full       ///< Also agreement across nodes and in non-blocking calls, and the element types of sends.
+};
 
-namespace detail {
-const std::shared_ptr<context>& state_of(const communicator& comm);
-std::shared_ptr<context> make_context(MPI_Comm comm, const communicator_options& choices, const call_site& site);
-}  // namespace detail
+/// How collectives move their data.
+enum class transport : std::uint8_t {
+  automatic,  ///< Through shared memory if all ranks are on one node, else through MPI.
+  mpi         ///< Through MPI.
+};
+
+/// A timeout that never passes.
+inline constexpr std::chrono::duration<double> no_timeout = std::chrono::duration<double>::max();
+
+/// Whatever is left out comes from the environment. Where ranks differ, the most careful choice holds for all.
+struct communicator_options {
+  std::optional<coll::checks> checks{};        ///< `COLL_CHECKS`
+  std::optional<coll::transport> transport{};  ///< `COLL_TRANSPORT`
+  /// `COLL_TIMEOUT`: how long a wait may last.
+  std::optional<std::chrono::duration<double>> timeout{};
+  /// `COLL_RANKS_PER_NODE`: treats each run of that many ranks of a machine as a node of its own.
+  std::optional<int> ranks_per_node{};
+};
 
 /// Copies share one state and never communicate. One thread at a time may make collective calls on it.
 class communicator {
@@ -22,8 +39,7 @@ class communicator {
   /// Collective over `comm`, which it duplicates and leaves as it was.
   /// @throws argument_error on all ranks if an option or a `COLL_` variable is invalid on any.
   explicit communicator(MPI_Comm comm, const communicator_options& choices = {},
-                        std::source_location where = std::source_location::current())
-      : state_(detail::make_context(comm, choices, {"communicator", where})) {}
+                        std::source_location where = std::source_location::current());
 
   /// There is no move, so that no communicator is ever empty.
   communicator(const communicator&) = default;
@@ -32,12 +48,9 @@ class communicator {
   /// Waits for no other rank, and may run after MPI has ended.
   ~communicator() = default;
 
-  /// This process's number, from 0.
-  [[nodiscard]] int rank() const;
-  /// The number of ranks.
-  [[nodiscard]] int size() const;
-  /// This process's number among the ranks of its node.
-  [[nodiscard]] int node_rank() const;
+  [[nodiscard]] int rank() const;       ///< This process's number, from 0.
+  [[nodiscard]] int size() const;       ///< The number of ranks.
+  [[nodiscard]] int node_rank() const;  ///< This process's number among the ranks of its node.
 
   /// The duplicate on which `send` and `recv` work; plain MPI sends and receives on it match them. Errors on it are
   /// returned, not fatal. Do not free it.
@@ -64,19 +77,19 @@ class communicator {
   [[nodiscard]] communicator split_by_node(std::source_location where = std::source_location::current()) const;
 
   /// Whether one is a copy of the other.
-  friend bool operator==(const communicator& a, const communicator& b) { return a.state_ == b.state_; }
+  friend bool operator==(const communicator& a, const communicator& b) { return a.value_ == b.value_; }
 
  private:
-  friend const std::shared_ptr<detail::context>& detail::state_of(const communicator& comm);
+  friend detail::private_access;
 
   [[nodiscard]] communicator split_checked(detail::any_integer color, detail::any_integer key,
                                            const detail::call_site& site) const;
 
-  std::shared_ptr<detail::context> state_;
+  std::shared_ptr<detail::context> value_;
 };
 
 namespace detail {
-inline const std::shared_ptr<context>& state_of(const communicator& comm) { return comm.state_; }
+inline const std::shared_ptr<context>& state_of(const communicator& comm) { return value_of(comm); }
 }  // namespace detail
 
 }  // namespace coll

@@ -16,36 +16,37 @@ namespace detail {
           given.ranks_per_node ? *given.ranks_per_node : variable{"COLL_RANKS_PER_NODE", site}.count()};
 }
 
-[[gnu::cold]] COLL_DETAIL_INLINE std::shared_ptr<context> make_context(MPI_Comm comm,
-                                                                       const communicator_options& choices,
-                                                                       const call_site& site) {
+[[gnu::cold]] inline std::shared_ptr<context> make_context(MPI_Comm comm, const communicator_options& choices,
+                                                           const call_site& site) {
   require_running_mpi(site);
   if (engine::instance().is_forked()) site.fail<error>({"MPI belongs to the process that this one was forked from"});
   if (comm == MPI_COMM_NULL) site.fail({"MPI_COMM_NULL has no ranks"});
-  int is_inter = 0;
-  check_mpi(MPI_Comm_test_inter(comm, &is_inter), site);
-  if (is_inter != 0) site.fail({"an intercommunicator cannot be used; merge it first"});
-  return context_setup{comm, [&](settings& wanted) { wanted = resolve(choices, site); }, site}.made;
+  if (mpi_query(MPI_Comm_test_inter, comm) != 0) site.fail({"an intercommunicator cannot be used; merge it first"});
+  return context_setup{comm, [&] { return resolve(choices, site); }, site}.made;
 }
 
 }  // namespace detail
 
-COLL_DETAIL_INLINE int communicator::rank() const { return state_->rank(); }
-COLL_DETAIL_INLINE int communicator::size() const { return state_->size(); }
-COLL_DETAIL_INLINE int communicator::node_rank() const { return state_->places.node_rank; }
+COLL_DETAIL_INLINE communicator::communicator(MPI_Comm comm, const communicator_options& choices,
+                                              std::source_location where)
+    : value_(detail::make_context(comm, choices, {"communicator", where})) {}
+
+COLL_DETAIL_INLINE int communicator::rank() const { return value_->rank(); }
+COLL_DETAIL_INLINE int communicator::size() const { return value_->size(); }
+COLL_DETAIL_INLINE int communicator::node_rank() const { return value_->places.node_rank; }
 COLL_DETAIL_INLINE MPI_Comm communicator::native() const {
-  return state_->driver.runs() ? state_->native : MPI_COMM_NULL;
+  return value_->driver.runs() ? value_->native : MPI_COMM_NULL;
 }
-COLL_DETAIL_INLINE bool communicator::uses_shared_memory() const { return state_->team() != nullptr; }
+COLL_DETAIL_INLINE bool communicator::uses_shared_memory() const { return value_->team() != nullptr; }
 
 COLL_DETAIL_INLINE communicator_options communicator::options() const {
-  const detail::settings& chosen = state_->chosen;
+  const detail::settings& chosen = value_->chosen;
   return {chosen.full_checks ? checks::full : checks::standard, chosen.mpi_only ? transport::mpi : transport::automatic,
           std::chrono::duration<double>{chosen.timeout}, chosen.ranks_per_node};
 }
 
 COLL_DETAIL_INLINE std::string communicator::describe() const {
-  const detail::topology& places = state_->places;
+  const detail::topology& places = value_->places;
   detail::rank_list near;
   for (const int member : places.members) near.add(member);
   const bool shares = uses_shared_memory();
@@ -54,25 +55,25 @@ COLL_DETAIL_INLINE std::string communicator::describe() const {
        "; this is rank ", rank(), ", whose node has ", near.finish(), ".\n",
        shares ? "Blocking collectives use shared memory, and non-blocking ones use MPI"
               : "Collectives use MPI and not shared memory, since ",
-       state_->why_not_shared, ".\nPlans use ",
-       state_->chosen.mpi_only ? "MPI" : "shared memory within a node where both ends can get it, and else MPI",
+       value_->why_not_shared, ".\nPlans use ",
+       value_->chosen.mpi_only ? "MPI" : "shared memory within a node where both ends can get it, and else MPI",
        ". Messages use MPI."});
 }
 
 COLL_DETAIL_INLINE communicator communicator::split_by_node(std::source_location where) const {
-  return split_checked(state_->places.leader(), 0, {"split_by_node", where});
+  return split_checked(value_->places.leader(), 0, {"split_by_node", where});
 }
 
 COLL_DETAIL_INLINE communicator communicator::split_checked(detail::any_integer color, detail::any_integer key,
                                                             const detail::call_site& site) const {
-  const detail::collective_guard guard{*state_, site};
-  detail::agree(*state_, site, [&](detail::signature&) {
+  const detail::collective_guard guard{*value_, site};
+  detail::agree(*value_, site, [&](detail::signature&) {
     if (!color.below(std::int64_t{INT_MAX} + 1)) site.fail({"color ", color, " is out of range: 0 to ", INT_MAX});
     if (key.clamped() < INT_MIN || key.clamped() > INT_MAX) site.fail({"key ", key, " does not fit an int"});
   });
   MPI_Comm part = MPI_COMM_NULL;
   detail::check_mpi(
-      MPI_Comm_split(state_->internal, static_cast<int>(color.clamped()), static_cast<int>(key.clamped()), &part),
+      MPI_Comm_split(value_->internal, static_cast<int>(color.clamped()), static_cast<int>(key.clamped()), &part),
       site);
   const struct owner {
     ~owner() { MPI_Comm_free(&comm); }

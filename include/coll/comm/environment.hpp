@@ -2,7 +2,6 @@
 #pragma once
 
 #include <exception>
-#include <optional>
 
 #include "coll/comm/communicator.hpp"
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstdlib>
-
 #include "coll/comm/environment.hpp"
 #include "coll/core/setup.hpp"
 
@@ -30,17 +28,15 @@ inline MPI_Comm failed_ranks = MPI_COMM_NULL;
                                                                const detail::call_site& site) {
   constexpr int levels[]{MPI_THREAD_SINGLE, MPI_THREAD_FUNNELED, MPI_THREAD_SERIALIZED, MPI_THREAD_MULTIPLE};
   const int wanted = levels[static_cast<std::size_t>(support)];
-  int provided = MPI_THREAD_SINGLE;
   if (detail::mpi_has_ended()) site.fail<error>({"MPI has ended, and cannot start again"});
-  if (detail::mpi_has_started()) {
-    MPI_Query_thread(&provided);
-  } else {
+  if (!detail::mpi_has_started()) {
+    int provided = MPI_THREAD_SINGLE;
     detail::check_mpi(MPI_Init_thread(argc, argv, wanted, &provided), site);
     detail::check_mpi(MPI_Comm_dup(MPI_COMM_WORLD, &meeting_place_), site);
     detail::engine::instance();
   }
   // A plain MPI_Init reports a single thread, yet the default must work after it.
-  if (provided >= wanted || support <= threads::funneled) return;
+  if (detail::mpi_query(MPI_Query_thread) >= wanted || support <= threads::funneled) return;
   end();
   site.fail<error>({"MPI runs with less thread support than was asked for"});
 }

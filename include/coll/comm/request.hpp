@@ -1,10 +1,7 @@
 // The handle of a non-blocking call, and waits for several.
 #pragma once
 
-#include <concepts>
 #include <exception>
-#include <type_traits>
-#include <utility>
 
 #include "coll/core/interface.hpp"
 #include "coll/data/buffer.hpp"
@@ -13,36 +10,21 @@
 namespace coll {
 namespace detail {
 
-struct request_access;
-
 /// The part of a request that does not depend on its result.
-class request_state {
- public:
-  request_state() = default;
-  explicit request_state(call_pointer work) : work_(std::move(work)) {}
-
-  bool test() { return !is_active() || test_call(*work_); }
+struct request_state {
+  /// Whether no wait has seen it end yet.
+  [[nodiscard]] bool is_active() const { return work && !is_complete; }
 
   /// Throws the operation's error, once.
-  void complete() {
-    if (!is_active()) return;
-    is_complete_ = true;
-    try {
-      wait_for_call(*work_);
-    } catch (...) {
-      work_.reset();
-      throw;
-    }
+  void complete() try {
+    if (work && !std::exchange(is_complete, true)) wait_for_call(*work);
+  } catch (...) {
+    work.reset();
+    throw;
   }
 
-  /// Whether no wait has seen it end yet.
-  [[nodiscard]] bool is_active() const { return work_ && !is_complete_; }
-  [[nodiscard]] call* work() const { return work_.get(); }
-  void reset() { work_.reset(); }
-
- private:
-  call_pointer work_;
-  bool is_complete_ = false;
+  call_pointer work;
+  bool is_complete = false;
 };
 
 }  // namespace detail
@@ -59,34 +41,33 @@ class [[nodiscard]] request {
   /// Forgets the result of `other`, so that requests of different calls can share a container.
   template <class Other>
     requires(std::is_void_v<Result> && !std::is_void_v<Other>)
-  request(request<Other>&& other) : state_(std::move(other.state_)) {}
+  request(request<Other>&& other) : value_(std::move(detail::private_access::value(other))) {}
 
   /// Whether `wait` would return at once. It also advances all other requests.
-  bool test() { return state_.test(); }
+  bool test() { return !value_.is_active() || detail::test_call(*value_.work); }
 
   /// Waits for the call to finish, and returns its result or throws its error. A result that owns memory is handed
   /// out once.
   Result wait(std::source_location where = std::source_location::current()) {
-    state_.complete();
+    value_.complete();
     if constexpr (std::is_void_v<Result>) {
-      state_.reset();
+      value_.work.reset();
     } else {
-      if (state_.work() == nullptr)
+      if (!value_.work)
         detail::call_site{"wait", where}.fail(
             {"the request has no result: it is empty, has failed, or has handed it out"});
-      Result result = take_(detail::storage_of(*state_.work()));
-      if constexpr (!std::is_trivially_copyable_v<Result>) state_.reset();
+      Result result = take_(detail::storage_of(*value_.work));
+      if constexpr (!std::is_trivially_copyable_v<Result>) value_.work.reset();
       return result;
     }
   }
 
  private:
-  friend struct detail::request_access;
-  template <class Other>
-    requires std::is_void_v<Other> || std::move_constructible<Other>
-  friend class request;
+  friend detail::private_access;
 
-  detail::request_state state_;
+  request(detail::call_pointer work, Result (*take)(detail::request_storage&)) : value_{std::move(work)}, take_(take) {}
+
+  detail::request_state value_;
   Result (*take_)(detail::request_storage&) = nullptr;
 };
 
@@ -98,40 +79,35 @@ struct handed_back {
   using type = std::conditional_t<temporary<B>, bare<B>, void>;
 };
 
-struct request_access {
-  /// `take` gets the result out of the storage of the finished `work`.
-  template <class Result>
-  static request<Result> make(call_pointer work, Result (*take)(request_storage&) = nullptr) {
-    request<Result> result;
-    result.state_ = request_state{std::move(work)};
-    result.take_ = take;
-    return result;
-  }
+/// `take` gets the result out of the storage of the finished `work`.
+template <class Result = void>
+request<Result> make_request(call_pointer work, Result (*take)(request_storage&) = nullptr) {
+  return private_access::make<request<Result>>(std::move(work), take);
+}
 
-  template <class Result>
-  static request_state& state(request<Result>& handle) {
-    return handle.state_;
-  }
-};
+template <class Result>
+request_state* request_state_of(request<Result>& handle) {
+  return &private_access::value(handle);
+}
 
-/// Completes requests one by one, and keeps the first error for the end.
-class completion {
- public:
-  void add(request_state& state) {
-    try {
-      state.complete();
+using request_list = small_list<request_state*, 16>;
+
+request_list states_of(auto& requests) {
+  request_list states;
+  for (auto& handle : requests) states.push_back(detail::request_state_of(handle));
+  return states;
+}
+
+/// Keeps the first error for the end.
+inline void complete_all(const auto& states) {
+  std::exception_ptr first_error;
+  for (request_state* state : states) try {
+      state->complete();
     } catch (...) {
-      if (!first_error_) first_error_ = std::current_exception();
+      if (!first_error) first_error = std::current_exception();
     }
-  }
-
-  void finish() const {
-    if (first_error_) std::rethrow_exception(first_error_);
-  }
-
- private:
-  std::exception_ptr first_error_;
-};
+  if (first_error) std::rethrow_exception(first_error);
+}
 
 }  // namespace detail
 
@@ -142,7 +118,7 @@ using request_for = request<typename detail::handed_back<B>::type>;
 
 /// A `request` that is not `const`.
 template <class T>
-concept any_request = requires(T& handle) { detail::request_access::state(handle); };
+concept any_request = requires(T& handle) { detail::request_state_of(handle); };
 
 /// A range of requests.
 template <class T>
@@ -155,36 +131,28 @@ concept request_range = requires(T& range) {
 /// once.
 template <any_request... Requests>
 void wait_all(Requests&&... requests) {
-  detail::completion all_of_them;
-  (all_of_them.add(detail::request_access::state(requests)), ...);
-  all_of_them.finish();
+  detail::complete_all(std::array<detail::request_state*, sizeof...(Requests)>{detail::request_state_of(requests)...});
 }
 
 /// The same, for a range.
 template <request_range Requests>
 void wait_all(Requests&& requests) {
-  detail::completion all_of_them;
-  for (auto& handle : requests) all_of_them.add(detail::request_access::state(handle));
-  all_of_them.finish();
+  detail::complete_all(detail::states_of(requests));
 }
 
 /// Waits for one of the requests that no wait has seen end yet, and returns its index or throws its error.
 /// @throws argument_error if there is no such request.
 template <request_range Requests>
 std::size_t wait_any(Requests&& requests, std::source_location where = std::source_location::current()) {
+  const detail::request_list states = detail::states_of(requests);
   detail::small_list<detail::call*, 16> calls;
-  detail::small_list<detail::request_state*, 16> states;
   detail::word_list indices;
-  std::size_t count = 0;
-  for (auto& handle : requests) {
-    detail::request_state& state = detail::request_access::state(handle);
-    if (state.is_active()) calls.push_back(state.work()), states.push_back(&state), indices.push_back(count);
-    ++count;
-  }
-  if (calls.empty()) detail::call_site{"wait_any", where}.fail({"none of the ", count, " requests is pending"});
-  const std::size_t found = detail::wait_for_any_call(calls.data(), calls.size());
+  for (std::size_t i = 0; i != states.size(); ++i)
+    if (states[i]->is_active()) calls.push_back(states[i]->work.get()), indices.push_back(i);
+  if (calls.empty()) detail::call_site{"wait_any", where}.fail({"none of the ", states.size(), " requests is pending"});
+  const std::size_t found = indices[detail::wait_for_any_call(calls)];
   states[found]->complete();
-  return indices[found];
+  return found;
 }
 
 }  // namespace coll

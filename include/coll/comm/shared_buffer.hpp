@@ -1,18 +1,15 @@
 // Elements that the ranks of a node reach in each other's memory.
 #pragma once
 
-#include <new>
-#include <utility>
-
 #include "coll/comm/communicator.hpp"
 
 namespace coll {
 namespace detail {
 
-/// Collective. `measure` judges the arguments and gives this rank's bytes. Either all ranks get their part of memory
-/// that all of them map, zeroed, or all get null. It may outlive the communicator and MPI.
-std::shared_ptr<std::byte> make_shared_part(context& comm, const call_site& site,
-                                            callback<signature&, std::size_t&> measure);
+/// Collective. Either all ranks get `size` zeroed elements in memory that all of them map, or all get null, as they do
+/// unless they `want` it. It may outlive the communicator and MPI.
+std::shared_ptr<std::byte> make_shared_part(context& comm, const element_type& element, any_integer size, bool want,
+                                            const call_site& site);
 
 }  // namespace detail
 
@@ -33,11 +30,9 @@ class shared_buffer {
   /// @throws argument_error on all ranks if a size is negative or overflows; mismatch_error
   template <integer Size>
   shared_buffer(const communicator& comm, Size size, std::source_location where = std::source_location::current())
-      : shared_(detail::make_shared_part(*detail::state_of(comm), {"shared_buffer", where},
-                                         [&](detail::signature& terms, std::size_t& bytes) {
-                                           terms.element = &detail::element_type_of<T>;
-                                           bytes = checked_bytes(size, {"shared_buffer", where});
-                                         })),
+      // Shared memory is aligned to a page only.
+      : shared_(detail::make_shared_part(*detail::state_of(comm), detail::element_type_of<T>, size, alignof(T) <= 4096,
+                                         {"shared_buffer", where})),
         ordinary_(is_shared() ? 0 : static_cast<std::size_t>(size)),
         size_(static_cast<std::size_t>(size)) {
     if constexpr (!std::is_trivially_default_constructible_v<T>)
@@ -83,13 +78,6 @@ class shared_buffer {
   }
 
  private:
-  static std::size_t checked_bytes(detail::any_integer size, const detail::call_site& site) {
-    if (size.negative()) site.fail({"the size is ", size, ", which is negative"});
-    const std::size_t count = detail::checked_size(std::array<std::size_t, 1>{size.magnitude()}, sizeof(T), site);
-    // Shared memory is aligned to a page only, and asking for none gives ordinary memory.
-    return alignof(T) <= 4096 ? count * sizeof(T) : 0;
-  }
-
   void swap(shared_buffer& other) noexcept {
     std::swap(shared_, other.shared_);
     std::swap(ordinary_, other.ordinary_);

@@ -38,15 +38,18 @@ inline std::size_t stride_of_parts(const std::vector<std::size_t>& sizes) {
   return stride != 0 ? stride + page : 0;
 }
 
-COLL_DETAIL_INLINE std::shared_ptr<std::byte> make_shared_part(context& comm, const call_site& site,
-                                                               callback<signature&, std::size_t&> measure) {
+COLL_DETAIL_INLINE std::shared_ptr<std::byte> make_shared_part(context& comm, const element_type& element,
+                                                               any_integer size, bool want, const call_site& site) {
   std::size_t bytes = 0;
-  const auto measure_part = [&](signature& terms) { measure(terms, bytes); };
-  const callback<signature&> check = measure_part;
+  const auto check = [&](signature& terms) {
+    terms.element = &element;
+    if (size.negative()) site.fail({"the size is ", size, ", which is negative"});
+    bytes = checked_size(extent_list{1, {size.magnitude()}}, element.size, site) * element.size;
+  };
   std::shared_ptr<shared_part> part;
-  call_sequence::run(comm, site, &check, [&](call_sequence& via) {
+  call_sequence::run(comm, site, check, [&](call_sequence& via) {
     // After a timeout nothing may touch the caller's buffers, and a late rank could not be kept from it.
-    if (comm.team() == nullptr || via.size() == 1 || comm.chosen.has_timeout()) return;
+    if (!want || comm.team() == nullptr || via.size() == 1 || comm.chosen.has_timeout()) return;
     shared_segment area{comm.places.members, stride_of_parts(via.allgather(bytes)), bytes};
     if (area.block_bytes != 0) open_segments(comm, &area, 1, site);
     if (area.memory.data() == nullptr) return;

@@ -3,9 +3,6 @@
 // A blocking call lives on the stack, and is waited for at once. A request is the same object on the heap.
 #pragma once
 
-#include <exception>
-#include <span>
-
 #include "coll/core/context.hpp"
 #include "coll/core/interface.hpp"
 
@@ -190,7 +187,7 @@ class call : public operation {
     if (is_listed_) unclaim();
   }
 
-  [[gnu::cold, gnu::noinline]] void fail_if_throws(callback<> check) noexcept {
+  [[gnu::cold, gnu::noinline]] void fail_if_throws(callback<void()> check) noexcept {
     try {
       check();
     } catch (...) {

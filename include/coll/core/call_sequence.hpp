@@ -1,7 +1,7 @@
 // A blocking call that is made of several collectives, with work of its own between them.
 #pragma once
 
-#include <vector>
+#include <optional>
 
 #include "coll/core/collective.hpp"
 #include "coll/core/interface.hpp"
@@ -12,12 +12,13 @@ class call_sequence {
  public:
   /// Calls `body`. Given a `check`, ranks also `agree` on it, on any transport. That rides on the first transfer of
   /// `body`, which must write nothing before.
-  [[gnu::noinline]] static void run(context& comm, const call_site& site, const callback<signature&>* check,
-                                    callback<call_sequence&> body) {
+  [[gnu::noinline]] static void run(context& comm, const call_site& site,
+                                    std::optional<callback<void(signature&)>> check,
+                                    callback<void(call_sequence&)> body) {
     const collective_guard guard{comm, site};
     call_sequence via{comm, site};
     try {
-      if (check == nullptr || via.passes(*check)) with_staging([&] { body(via); });
+      if (!check || via.passes(*check)) with_staging([&] { body(via); });
       if (via.must_agree_) via({&patterns::barrier});
     } catch (...) {
       if (via.has_failed_) throw;
@@ -68,7 +69,7 @@ class call_sequence {
 
   call_sequence(context& comm, const call_site& site) : comm_(comm), site_(site) {}
 
-  bool passes(callback<signature&> check) {
+  bool passes(callback<void(signature&)> check) {
     must_agree_ = true;
     try {
       check(terms_);

@@ -1,9 +1,6 @@
 // The state behind a communicator. core/setup.hpp makes it.
 #pragma once
 
-#include <memory>
-#include <string>
-
 #include "coll/backend/mpi/batch.hpp"
 #include "coll/backend/shm/slots.hpp"
 #include "coll/core/engine.hpp"

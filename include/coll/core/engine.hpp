@@ -1,10 +1,6 @@
 // The engine: all that is pending in a process, and the only loop that waits.
 #pragma once
 
-#include <cstdio>
-#include <cstdlib>
-#include <cstring>
-
 #include "coll/core/backoff.hpp"
 #include "coll/core/retirement.hpp"
 #include "coll/core/settings.hpp"
@@ -50,9 +46,8 @@ class engine {
   }
 
   /// The same for a plain condition, where speed does not matter.
-  template <class Condition>
-  bool wait_until(Condition holds, double timeout = no_timeout) {
-    return wait_slowly([&](progress& state) { state = done_if(holds()); }, timeout);
+  [[gnu::cold, gnu::noinline]] bool wait_until(callback<bool()> holds, double timeout = no_timeout) {
+    return wait([&] { return done_if(holds()); }, timeout, [](bool) {});
   }
 
   void advance_pending() {
@@ -106,7 +101,7 @@ class engine {
     if (waits < eager_waits || waits % lazy_period == 0) background_.poll(waits >= eager_waits);
   }
 
-  [[gnu::noinline]] double idle(backoff& pace, callback<bool> on_idle) {
+  [[gnu::noinline]] double idle(backoff& pace, callback<void(bool)> on_idle) {
     const bool is_due = pace.check_is_due();
     advance_pending();
     if (is_due && runs()) background_.poll();
@@ -114,17 +109,11 @@ class engine {
     return pace.pause();
   }
 
-  [[gnu::cold, gnu::noinline]] bool wait_slowly(callback<progress&> poll, double timeout) {
-    progress state{};
-    return wait([&] { return poll(state), state; }, timeout, [](bool) {});
-  }
-
   /// Modules of hidden visibility share no symbol, but they share MPI. The engine is an attribute of MPI_COMM_SELF, and
   /// its key is appended to the name of a datatype that hardly anyone looks at.
   [[gnu::cold]] static int attribute_key() {
     char name[MPI_MAX_OBJECT_NAME]{};
-    int length = 0;
-    MPI_Type_get_name(MPI_LONG_DOUBLE_INT, name, &length);
+    mpi_query(MPI_Type_get_name, MPI_LONG_DOUBLE_INT, name);
     const std::string mark = text({" coll", COLL_VERSION, "="});
     if (const char* const found = std::strstr(name, mark.c_str()))
       return static_cast<int>(std::strtol(found + mark.size(), nullptr, 10));
@@ -138,13 +127,9 @@ class engine {
   [[gnu::cold, gnu::noinline]] static engine& find_or_make() {
     static engine* made = nullptr;
     const int key = attribute_key();
-    int found = 0;
-    MPI_Comm_get_attr(MPI_COMM_SELF, key, static_cast<void*>(&made), &found);
-    if (found != 0) return *made;
+    if (mpi_query(MPI_Comm_get_attr, MPI_COMM_SELF, key, static_cast<void*>(&made)) != 0) return *made;
     made = new engine;
-    int level = MPI_THREAD_SINGLE;
-    MPI_Query_thread(&level);
-    made->has_threads_ = level == MPI_THREAD_MULTIPLE;
+    made->has_threads_ = mpi_query(MPI_Query_thread) == MPI_THREAD_MULTIPLE;
     MPI_Comm_set_attr(MPI_COMM_SELF, key, made);
     at_finalize<&end_with_mpi>(made);
     os::in_forked_child([] { made->phase_ = phase::forked; });

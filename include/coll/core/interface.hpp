@@ -4,8 +4,6 @@
 // program, or once, in the one that includes source.hpp.
 #pragma once
 
-#include <memory>
-
 #include "coll/core/signature.hpp"
 #include "coll/data/dispatch.hpp"
 
@@ -22,9 +20,6 @@ class call;
 
 /// The typed arguments and results of a request. They live as long as its call.
 struct request_storage {
-  request_storage() = default;
-  request_storage(const request_storage&) = delete;
-  request_storage& operator=(const request_storage&) = delete;
   virtual ~request_storage() = default;
 
   bool borrows = true;  ///< Whether any buffer is someone else's.
@@ -39,12 +34,12 @@ using call_pointer = std::unique_ptr<call, call_releaser>;
 // As the members of `call`.
 bool test_call(call& work);
 void wait_for_call(call& work);
-std::size_t wait_for_any_call(call* const* calls, std::size_t count);
+std::size_t wait_for_any_call(std::span<call* const> calls);
 request_storage& storage_of(call& work);
 
 /// Collective. If `check` throws an error of coll on any rank, or fills in signatures that differ, all ranks throw and
 /// the communicator still works. What the signature points to must outlive this call.
-void agree(context& comm, const call_site& site, callback<signature&> check);
+void agree(context& comm, const call_site& site, callback<void(signature&)> check);
 
 /// MPI, requests and communicators point into the code of a shared library that uses coll, so `dlclose` must leave it
 /// in place. The variable is hidden so that every module has its own.

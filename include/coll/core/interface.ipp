@@ -7,14 +7,12 @@ namespace coll::detail {
 COLL_DETAIL_INLINE void call_releaser::operator()(call* work) const noexcept { dispatch(&call::release, *work); }
 COLL_DETAIL_INLINE bool test_call(call& work) { return work.test(); }
 COLL_DETAIL_INLINE void wait_for_call(call& work) { work.wait(); }
-COLL_DETAIL_INLINE std::size_t wait_for_any_call(call* const* calls, std::size_t count) {
-  return call::wait_any({calls, count});
-}
+COLL_DETAIL_INLINE std::size_t wait_for_any_call(std::span<call* const> calls) { return call::wait_any(calls); }
 COLL_DETAIL_INLINE request_storage& storage_of(call& work) { return work.storage(); }
 COLL_DETAIL_INLINE bool pin_module(const void* address) { return os::pin_library(address); }
 
-COLL_DETAIL_INLINE void agree(context& comm, const call_site& site, callback<signature&> check) {
-  call_sequence::run(comm, site, &check, [](call_sequence&) {});
+COLL_DETAIL_INLINE void agree(context& comm, const call_site& site, callback<void(signature&)> check) {
+  call_sequence::run(comm, site, check, [](call_sequence&) {});
 }
 
 }  // namespace coll::detail

@@ -1,10 +1,6 @@
 // Puts into words how ranks disagree, so that all throw the same error.
 #pragma once
 
-#include <cstring>
-#include <span>
-#include <string>
-
 #include "coll/core/signature.hpp"
 
 namespace coll::detail {

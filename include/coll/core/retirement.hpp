@@ -28,10 +28,7 @@ inline constexpr int first_plan = 8;
 class mpi_communicators final : public operation {
  public:
   mpi_communicators(MPI_Comm for_user, MPI_Comm for_coll, mpi::returned_errors& errors)
-      : native(for_user), internal(for_coll), errors_(errors) {
-    MPI_Comm_rank(native, &rank);
-    MPI_Comm_size(native, &size);
-  }
+      : native(for_user), internal(for_coll), errors_(errors) {}
 
   void note_destination(int peer) {
     std::atomic<std::uint64_t>& word = destinations_[bit_of(peer) / 64];
@@ -59,10 +56,10 @@ class mpi_communicators final : public operation {
 
   [[nodiscard]] bool needs_polling() const override { return !is_over_; }
 
-  int rank = 0;
-  int size = 0;
-  MPI_Comm native;                 ///< For the user's messages.
-  MPI_Comm internal;               ///< For coll's own.
+  MPI_Comm native;    ///< For the user's messages.
+  MPI_Comm internal;  ///< For coll's own.
+  int rank = mpi_query(MPI_Comm_rank, native);
+  int size = mpi_query(MPI_Comm_size, native);
   shm::roster* members = nullptr;  ///< Set while a team needs to be told that this rank has left.
   bool is_broken = false;          ///< If it is on any rank, abandoned calls remain, and no rank frees it.
 

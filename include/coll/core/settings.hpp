@@ -4,7 +4,6 @@
 #include <climits>
 #include <cstdlib>
 #include <limits>
-#include <string_view>
 
 #include "coll/data/error.hpp"
 

@@ -17,12 +17,12 @@ namespace coll::detail {
 /// Each step synchronizes the ranks, so after each one the retirement of dropped communicators can go a step further.
 class context_setup {
  public:
-  /// Collective over `parent`. `choose` fills in this rank's settings; if it throws on any rank, all throw.
-  [[gnu::cold]] context_setup(MPI_Comm parent, callback<settings&> choose, const call_site& site) : site_(site) {
+  /// Collective over `parent`. `choose` gives this rank's settings; if it throws on any rank, all throw.
+  [[gnu::cold]] context_setup(MPI_Comm parent, callback<settings()> choose, const call_site& site) : site_(site) {
     settings wanted;
     std::exception_ptr bad_setting;
     try {
-      choose(wanted);
+      wanted = choose();
     } catch (const argument_error&) {
       bad_setting = std::current_exception();
     }
@@ -38,7 +38,7 @@ class context_setup {
     sweep();
     form_team(chosen);
     made->chosen = chosen;
-    made->short_bytes = short_bytes();
+    made->short_bytes = short_bytes(chosen);
   }
 
   std::shared_ptr<context> made;
@@ -47,8 +47,7 @@ class context_setup {
   void sweep() { driver_.advance_background(); }
 
   void duplicate(MPI_Comm parent, double timeout) {
-    int size = 0;
-    MPI_Comm_size(parent, &size);
+    const int size = mpi_query(MPI_Comm_size, parent);
     // Threads that each want a communicator of their own all start from MPI_COMM_SELF, which takes one at a time.
     if (size == 1) driver_.wait_until([&] { return !driver_.duplicates_self.exchange(true); });
     else if (!await_all_ranks(parent, timeout, site_)) fail_timed_out(site_, timeout, "the other ranks");
@@ -71,9 +70,7 @@ class context_setup {
     double least[]{wanted.full_checks ? 0.0 : 1.0, wanted.mpi_only ? 0.0 : 1.0, wanted.timeout,
                    static_cast<double>(wanted.ranks_per_node), driver_.has_communicator.exchange(true) ? 0.0 : 1.0};
     check_mpi(MPI_Allreduce(MPI_IN_PLACE, least, int{std::size(least)}, MPI_DOUBLE, MPI_MIN, made->internal), site_);
-    int world_size = 0;
-    MPI_Comm_size(MPI_COMM_WORLD, &world_size);
-    if (least[4] > 0 && made->size() == world_size) driver_.ends_in_step = true;
+    if (least[4] > 0 && made->size() == mpi_query(MPI_Comm_size, MPI_COMM_WORLD)) driver_.ends_in_step = true;
     return {least[0] < 1, least[1] < 1, least[2], static_cast<int>(least[3])};
   }
 
@@ -94,8 +91,7 @@ class context_setup {
     made->form_team(std::move(segment.memory), layout);
   }
 
-  [[nodiscard]] std::size_t short_bytes() const {
-    const settings& chosen = made->chosen;
+  [[nodiscard]] std::size_t short_bytes(const settings& chosen) const {
     if (chosen.full_checks) return 0;
     if (made->team() != nullptr) return made->team()->layout().short_bytes;
     const limits& bounds = made->ranks.bounds;

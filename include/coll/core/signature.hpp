@@ -3,11 +3,6 @@
 // A call that goes well compares one 64-bit digest. Only when digests differ do ranks exchange full reports.
 #pragma once
 
-#include <algorithm>
-#include <array>
-#include <span>
-#include <string>
-
 #include "coll/data/reducer.hpp"
 #include "coll/data/region.hpp"
 

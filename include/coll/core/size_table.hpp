@@ -1,8 +1,6 @@
 // The words that ranks exchange before the data of a collective: a head with the call's digest, and any sizes.
 #pragma once
 
-#include <cstring>
-
 #include "coll/data/reducer.hpp"
 #include "coll/data/region.hpp"
 #include "coll/memory/small_list.hpp"
@@ -13,11 +11,8 @@ namespace coll::detail {
 inline void fold_union(const fold_job& job) {
   for (std::size_t at = 0; at != job.count * sizeof(std::size_t); at += sizeof(std::size_t)) {
     std::size_t total = 0;
-    for (std::size_t input = 0; input != job.input_count; ++input) {
-      std::size_t word = 0;
-      std::memcpy(&word, job.inputs[input] + at, sizeof word);
-      total |= word;
-    }
+    for (std::size_t input = 0; input != job.input_count; ++input)
+      total |= load_unaligned<std::size_t>(job.inputs[input] + at);
     std::memcpy(job.out + at, &total, sizeof total);
     if (job.copy != nullptr) std::memcpy(job.copy + at, &total, sizeof total);
   }

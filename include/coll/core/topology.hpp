@@ -14,20 +14,14 @@ struct topology {
   [[gnu::cold]] void discover(MPI_Comm comm, int ranks_per_node, const call_site& site) {
     MPI_Comm machine = MPI_COMM_NULL;
     check_mpi(MPI_Comm_split_type(comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine), site);
-    MPI_Group on_machine = MPI_GROUP_NULL;
-    MPI_Group everyone = MPI_GROUP_NULL;
-    MPI_Comm_group(machine, &on_machine);
-    MPI_Comm_group(comm, &everyone);
-    int size = 0;
-    int machine_rank = 0;
-    int machine_size = 0;
-    MPI_Comm_size(comm, &size);
-    MPI_Comm_rank(machine, &machine_rank);
-    MPI_Comm_size(machine, &machine_size);
+    auto on_machine = mpi_query<MPI_Group>(MPI_Comm_group, machine);
+    auto everyone = mpi_query<MPI_Group>(MPI_Comm_group, comm);
+    const int size = mpi_query(MPI_Comm_size, comm);
+    const int machine_rank = mpi_query(MPI_Comm_rank, machine);
+    const int machine_size = mpi_query(MPI_Comm_size, machine);
     node_rank = machine_rank % ranks_per_node;
-    for (int first = machine_rank - node_rank, next = first; next != machine_size && next - first != ranks_per_node;
-         ++next)
-      MPI_Group_translate_ranks(on_machine, 1, &next, everyone, &members.push_back(0));
+    for (int next = machine_rank - node_rank; next != machine_size && members.size() != to_size(ranks_per_node); ++next)
+      members.push_back(mpi_query(MPI_Group_translate_ranks, on_machine, 1, &next, everyone));
     MPI_Group_free(&on_machine);
     MPI_Group_free(&everyone);
     MPI_Comm_free(&machine);
@@ -38,11 +32,8 @@ struct topology {
   }
 
   [[nodiscard]] int leader() const { return members[0]; }
-
   [[nodiscard]] bool shares_node_with(int rank) const {
-    for (const int member : members)
-      if (member == rank) return true;
-    return false;
+    return std::binary_search(members.begin(), members.end(), rank);
   }
 
   rank_set members;  ///< The ranks of this rank's node, in rising order.

@@ -1,10 +1,6 @@
 // What can be sent and received: everything that can be seen as a view.
 #pragma once
 
-#include <concepts>
-#include <type_traits>
-#include <utility>
-
 #include "coll/data/tensor.hpp"
 #include "coll/data/view.hpp"
 

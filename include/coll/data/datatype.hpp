@@ -1,11 +1,6 @@
 // What is known about an element type at run time: its size, its name, its id and its MPI datatype.
 #pragma once
 
-#include <bit>
-#include <concepts>
-#include <string_view>
-#include <utility>
-
 #include "coll/data/element.hpp"
 #include "coll/data/mpi.hpp"
 #include "coll/data/type_identity.hpp"

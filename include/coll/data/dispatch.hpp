@@ -13,19 +13,21 @@ template <class Member, class Object, class... Arguments>
 }
 
 /// Borrows a callable, so that what runs it is compiled once.
-template <class... Arguments>
-class callback {
+template <class Signature>
+class callback;
+template <class Result, class... Arguments>
+class callback<Result(Arguments...)> {
  public:
   template <class Callable>
   callback(const Callable& callable)
       : callable_(&callable),
-        call_([](const void* self, Arguments... given) { (*static_cast<const Callable*>(self))(given...); }) {}
+        call_([](const void* self, Arguments... given) { return (*static_cast<const Callable*>(self))(given...); }) {}
 
-  void operator()(Arguments... given) const { call_(callable_, given...); }
+  Result operator()(Arguments... given) const { return call_(callable_, given...); }
 
  private:
   const void* callable_;
-  void (*call_)(const void*, Arguments...);
+  Result (*call_)(const void*, Arguments...);
 };
 
 }  // namespace coll::detail

@@ -1,11 +1,6 @@
 // Which types may travel as their bytes.
 #pragma once
 
-#include <array>
-#include <concepts>
-#include <type_traits>
-#include <utility>
-
 #include "coll/data/aggregate.hpp"
 #include "coll/data/bfloat16.hpp"
 #include "coll/data/roles.hpp"

@@ -3,7 +3,6 @@
 
 #include <source_location>
 #include <stdexcept>
-#include <string>
 
 #include "coll/data/hash.hpp"
 #include "coll/data/text.hpp"

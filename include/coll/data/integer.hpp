@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
+#include <utility>
 
 namespace coll {
 
@@ -20,7 +21,11 @@ inline constexpr std::size_t max_size = PTRDIFF_MAX;
 
 /// Reads what public types keep from their users. They befriend it.
 struct private_access {
-  static constexpr const auto& value(const auto& holder) { return holder.value_; }
+  template <class T>
+  static T make(auto... arguments) {
+    return T{std::move(arguments)...};
+  }
+  static constexpr auto& value(auto& holder) { return holder.value_; }
   static const auto& state(const auto& handle) { return *handle.state_; }
 };
 

@@ -1,9 +1,7 @@
 // The loops that combine arrays, in the widest vectors that the processor has.
 #pragma once
 
-#include <cstring>
 #include <new>
-#include <utility>
 
 #include "coll/data/lanes.hpp"
 #include "coll/data/op.hpp"

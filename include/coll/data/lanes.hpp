@@ -18,6 +18,14 @@ struct lanes_of {
 template <class T, std::size_t Lanes>
 using lanes = typename lanes_of<T, Lanes>::type;
 
+/// The object at an address that need not be aligned.
+template <class T>
+[[gnu::always_inline]] inline T load_unaligned(const void* from) {
+  T value;
+  std::memcpy(static_cast<void*>(&value), from, sizeof value);
+  return value;
+}
+
 /// Elements that are combined in the type they are stored in.
 template <class T>
 struct plain_format {
@@ -99,23 +107,22 @@ struct bfloat16_format {
 };
 
 // F16C, written as assembly because <immintrin.h> would add half a second to every build.
-template <std::size_t N>
-struct f16c;
-
 #ifdef __x86_64__
-template <>
-struct f16c<8> {
-  [[gnu::target("avx2,f16c")]] static void load(lanes<float, 8>& to, const lanes<std::uint16_t, 8>& from) {
-    __asm__("vcvtph2ps {%1, %0|%0, %1}" : "=x"(to) : "x"(from));
-  }
-  [[gnu::target("avx2,f16c")]] static void store(lanes<std::uint16_t, 8>& to, const lanes<float, 8>& from) {
-    __asm__("vcvtps2ph {$0, %1, %0|%0, %1, 0}" : "=x"(to) : "x"(from));
-  }
-};
+[[gnu::target("avx2,f16c")]] inline void f16c_load(lanes<float, 8>& to, const std::byte* from) {
+  lanes<std::uint16_t, 8> halves;
+  std::memcpy(&halves, from, sizeof halves);
+  __asm__("vcvtph2ps {%1, %0|%0, %1}" : "=x"(to) : "x"(halves));
+}
+
+[[gnu::target("avx2,f16c")]] inline void f16c_store(std::byte* to, const lanes<float, 8>& from) {
+  lanes<std::uint16_t, 8> halves;
+  __asm__("vcvtps2ph {$0, %1, %0|%0, %1, 0}" : "=x"(halves) : "x"(from));
+  std::memcpy(to, &halves, sizeof halves);
+}
 #endif
 
 template <std::size_t N>
-concept has_f16c = requires { sizeof(f16c<N>); };
+concept has_f16c = requires(lanes<float, N> to) { f16c_load(to, nullptr); };
 
 struct binary16_format {
   using number = float;
@@ -124,9 +131,7 @@ struct binary16_format {
   template <std::size_t N>
   [[gnu::always_inline]] static void load(lanes<float, N>& to, const std::byte* from) {
     if constexpr (has_f16c<N>) {
-      lanes<std::uint16_t, N> halves;
-      std::memcpy(&halves, from, sizeof halves);
-      f16c<N>::load(to, halves);
+      f16c_load(to, from);
     } else {
       using words = lanes<std::uint32_t, N>;
       words bits;
@@ -144,9 +149,7 @@ struct binary16_format {
   template <std::size_t N>
   [[gnu::always_inline]] static void store(std::byte* to, const lanes<float, N>& from) {
     if constexpr (has_f16c<N>) {
-      lanes<std::uint16_t, N> halves;
-      f16c<N>::store(halves, from);
-      std::memcpy(to, &halves, sizeof halves);
+      f16c_store(to, from);
     } else {
       using words = lanes<std::uint32_t, N>;
       const auto bits = reinterpret_cast<words>(from);

@@ -16,10 +16,17 @@
 
 namespace coll::detail {
 
+/// What a call that cannot fail leaves in its last parameter.
+template <class Result = int>
+Result mpi_query(auto call, auto... arguments) {
+  Result result{};
+  call(arguments..., &result);
+  return result;
+}
+
 [[noreturn, gnu::cold]] inline void throw_mpi_error(int code, const call_site& site) {
   char cause[MPI_MAX_ERROR_STRING]{};
-  int length = 0;
-  MPI_Error_string(code, cause, &length);
+  mpi_query(MPI_Error_string, code, cause);
   throw mpi_error(site.message({"MPI reports: ", cause}), code);
 }
 
@@ -27,23 +34,13 @@ inline void check_mpi(int code, const call_site& site) {
   if (code != MPI_SUCCESS) throw_mpi_error(code, site);
 }
 
-inline bool mpi_has_started() {
-  int started = 0;
-  MPI_Initialized(&started);
-  return started != 0;
-}
-
-inline bool mpi_has_ended() {
-  int ended = 0;
-  MPI_Finalized(&ended);
-  return ended != 0;
-}
+inline bool mpi_has_started() { return mpi_query(MPI_Initialized) != 0; }
+inline bool mpi_has_ended() { return mpi_query(MPI_Finalized) != 0; }
 
 inline int largest_tag() {
   static const int largest = [] {
     int* value = nullptr;
-    int found = 0;
-    MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, static_cast<void*>(&value), &found);
+    mpi_query(MPI_Comm_get_attr, MPI_COMM_WORLD, MPI_TAG_UB, static_cast<void*>(&value));
     return *value;
   }();
   return largest;

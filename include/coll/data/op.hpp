@@ -1,10 +1,7 @@
 // The reductions, and which elements each can combine.
 #pragma once
 
-#include <concepts>
 #include <functional>
-#include <type_traits>
-#include <utility>
 
 #include "coll/data/buffer.hpp"
 #include "coll/data/datatype.hpp"

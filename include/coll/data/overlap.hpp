@@ -1,9 +1,6 @@
 // Checks that buffers can be read and written as they are described.
 #pragma once
 
-#include <cstdint>
-#include <utility>
-
 #include "coll/data/region.hpp"
 
 namespace coll::detail {

@@ -1,7 +1,6 @@
 // The one description of a reduction that everything below the public templates works with.
 #pragma once
 
-#include <cstdint>
 #include <memory>
 
 #include "coll/data/kernels.hpp"

@@ -1,9 +1,6 @@
 // The one description of a buffer that everything below the public templates works with.
 #pragma once
 
-#include <array>
-#include <cstddef>
-
 #include "coll/data/buffer.hpp"
 #include "coll/data/datatype.hpp"
 #include "coll/data/shape.hpp"

@@ -4,7 +4,6 @@
 #include <array>
 #include <climits>
 #include <concepts>
-#include <source_location>
 
 #include "coll/data/error.hpp"
 #include "coll/data/integer.hpp"
@@ -149,8 +148,11 @@ concept source = std::same_as<T, from<1>> || std::same_as<T, no_rank_t>;
 
 namespace detail {
 
-constexpr any_integer peer_of(const peers_role<1>& peer) { return value_of(peer)[0]; }
-constexpr any_integer peer_of(no_rank_t peer) { return int{peer}; }
+/// A `destination` or a `source`.
+struct any_peer : any_integer {
+  constexpr any_peer(const peers_role<1>& peer) : any_integer(value_of(peer)[0]) {}
+  constexpr any_peer(no_rank_t peer) : any_integer(int{peer}) {}
+};
 
 inline int checked_rank(any_integer rank, int size, const char* role, const call_site& site) {
   if (rank == wildcard) site.fail({"the ", role, " cannot be a wildcard"});

@@ -3,8 +3,6 @@
 // Each operation has one deleted overload of last resort, with `broken_rule` among its template arguments.
 #pragma once
 
-#include <type_traits>
-
 #include "coll/data/op.hpp"
 
 namespace coll::detail {

@@ -1,11 +1,8 @@
 // Extents, known to the compiler or at run time.
 #pragma once
 
-#include <array>
-#include <cstddef>
 #include <iosfwd>
 #include <span>
-#include <utility>
 
 #include "coll/data/error.hpp"
 #include "coll/data/roles.hpp"
@@ -21,6 +18,38 @@ inline constexpr std::size_t max_axes = 8;
 namespace detail {
 
 using extent_span = std::span<const std::size_t>;
+
+/// A shape whose number of axes is known at run time only.
+struct extent_list {
+  std::size_t ndim = 0;
+  std::array<std::size_t, max_axes> values{};
+
+  static extent_list of(extent_span extents) {
+    extent_list result{extents.size()};
+    for (std::size_t axis = 0; axis != extents.size(); ++axis) result.values[axis] = extents[axis];
+    return result;
+  }
+
+  std::size_t& operator[](std::size_t axis) { return values[axis]; }
+  std::size_t operator[](std::size_t axis) const { return values[axis]; }
+  operator extent_span() const { return {values.data(), ndim}; }
+
+  [[nodiscard]] extent_list with(std::size_t axis, std::size_t extent) const {
+    extent_list result = *this;
+    result[axis] = extent;
+    return result;
+  }
+
+  /// The product of the extents of the axes [first, last).
+  [[nodiscard]] std::size_t product(std::size_t first, std::size_t last) const {
+    std::size_t result = 1;
+    for (std::size_t axis = first; axis < last; ++axis) result *= values[axis];
+    return result;
+  }
+  [[nodiscard]] std::size_t count() const { return product(0, ndim); }
+
+  friend bool operator==(const extent_list&, const extent_list&) = default;
+};
 
 /// The extents of something that exists, and so need no check.
 template <std::size_t N>
@@ -163,6 +192,21 @@ constexpr Shape to_shape(extent_span extents) {
   return Shape{known};
 }
 
+template <std::size_t N>
+constexpr std::array<std::ptrdiff_t, N> row_major_strides(const std::array<std::size_t, N>& extents) {
+  std::array<std::ptrdiff_t, N> strides{};
+  std::size_t stride = 1;
+  for (std::size_t axis = N; axis-- != 0;) {
+    strides[axis] = to_signed(stride);
+    stride *= extents[axis];
+  }
+  return strides;
+}
+
+/// Whether every shape of type `From` is one of type `To`.
+template <class From, class To>
+concept shape_widens_to = std::same_as<From, To> || std::same_as<To, typename dims_of<From::ndim>::type>;
+
 /// Whether nothing that the compiler knows keeps two shapes from being equal.
 template <class A, class B>
 constexpr bool shapes_can_match() {
@@ -202,39 +246,4 @@ struct index_block {
   friend bool operator==(const index_block&, const index_block&) = default;
 };
 
-namespace detail {
-
-/// A shape whose number of axes is known at run time only.
-struct extent_list {
-  std::size_t ndim = 0;
-  std::array<std::size_t, max_axes> values{};
-
-  static extent_list of(extent_span extents) {
-    extent_list result{extents.size()};
-    for (std::size_t axis = 0; axis != extents.size(); ++axis) result.values[axis] = extents[axis];
-    return result;
-  }
-
-  std::size_t& operator[](std::size_t axis) { return values[axis]; }
-  std::size_t operator[](std::size_t axis) const { return values[axis]; }
-  operator extent_span() const { return {values.data(), ndim}; }
-
-  [[nodiscard]] extent_list with(std::size_t axis, std::size_t extent) const {
-    extent_list result = *this;
-    result[axis] = extent;
-    return result;
-  }
-
-  /// The product of the extents of the axes [first, last).
-  [[nodiscard]] std::size_t product(std::size_t first, std::size_t last) const {
-    std::size_t result = 1;
-    for (std::size_t axis = first; axis < last; ++axis) result *= values[axis];
-    return result;
-  }
-  [[nodiscard]] std::size_t count() const { return product(0, ndim); }
-
-  friend bool operator==(const extent_list&, const extent_list&) = default;
-};
-
-}  // namespace detail
 }  // namespace coll

@@ -1,8 +1,6 @@
 // Parts of a buffer, chosen as NumPy chooses them.
 #pragma once
 
-#include <algorithm>
-
 #include "coll/data/buffer.hpp"
 
 namespace coll {
@@ -17,8 +15,6 @@ inline constexpr all_t all{};
 template <class T>
 concept slice_end = integer<T> || std::same_as<T, all_t>;
 
-class slice;
-
 namespace detail {
 
 /// The indices start, start + step, ... of one axis.
@@ -28,8 +24,10 @@ struct index_run {
   std::ptrdiff_t step = 1;
 };
 
-constexpr index_run selected(const slice& range, std::size_t extent, const call_site& site);
-constexpr std::source_location origin_of(const slice& range);
+struct slice_bounds {
+  std::int64_t start, stop, step;
+  std::source_location where;
+};
 
 }  // namespace detail
 
@@ -40,23 +38,17 @@ class slice : detail::role {
   /// A step of 0 is an error of the call that uses the slice.
   template <slice_end Start, slice_end Stop, integer Step = int>
   constexpr slice(Start start, Stop stop, Step step = 1, std::source_location where = std::source_location::current())
-      : step_(std::max(detail::any_integer{step}.clamped(), -INT64_MAX)),
-        start_(end_or(start, step_ < 0 ? INT64_MAX : INT64_MIN)),
-        stop_(end_or(stop, step_ < 0 ? INT64_MIN : INT64_MAX)),
-        where_(where) {}
+      : value_{end_or(start, detail::any_integer{step}.negative() ? INT64_MAX : INT64_MIN),
+               end_or(stop, detail::any_integer{step}.negative() ? INT64_MIN : INT64_MAX),
+               std::max(detail::any_integer{step}.clamped(), -INT64_MAX), where} {}
 
  private:
-  friend constexpr detail::index_run detail::selected(const slice& range, std::size_t extent,
-                                                      const detail::call_site& site);
-  friend constexpr std::source_location detail::origin_of(const slice& range);
+  friend detail::private_access;
 
   static constexpr std::int64_t end_or(all_t, std::int64_t open) { return open; }
   static constexpr std::int64_t end_or(detail::any_integer end, std::int64_t) { return end.clamped(); }
 
-  std::int64_t step_;
-  std::int64_t start_;
-  std::int64_t stop_;
-  std::source_location where_;
+  detail::slice_bounds value_;
 };
 
 /// What selects from one axis: a `slice`, `all`, or one index, which drops the axis.
@@ -85,20 +77,18 @@ class located_slice {
 
 namespace detail {
 
-constexpr std::source_location origin_of(const slice& range) { return range.where_; }
+constexpr std::source_location origin_of(const slice& range) { return value_of(range).where; }
 
 constexpr index_run selected(const slice& range, std::size_t extent, const call_site& site) {
-  const std::int64_t step = range.step_;
+  const auto [start, stop, step, where] = value_of(range);
   if (step == 0) site.fail({"the step is 0, on an axis of extent ", extent});
   const std::int64_t length = to_signed(extent);
   const std::int64_t lowest = step < 0 ? -1 : 0;
-  const auto place = [&](std::int64_t end) {
-    return std::clamp(end < 0 ? end + length : end, lowest, length + lowest);
-  };
-  const std::int64_t distance = (place(range.stop_) - place(range.start_)) * (step < 0 ? -1 : 1);
+  const auto place = [&](auto end) { return std::clamp(end < 0 ? end + length : end, lowest, length + lowest); };
+  const std::int64_t distance = (place(stop) - place(start)) * (step < 0 ? -1 : 1);
   if (distance <= 0) return {};
   const std::int64_t count = (distance - 1) / (step < 0 ? -step : step) + 1;
-  return {to_size(place(range.start_)), to_size(count), count == 1 ? 1 : step};
+  return {to_size(place(start)), to_size(count), count == 1 ? 1 : step};
 }
 
 constexpr index_run selected(all_t, std::size_t extent, const call_site&) { return {0, extent, 1}; }

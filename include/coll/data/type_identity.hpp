@@ -2,7 +2,6 @@
 #pragma once
 
 #include <concepts>
-#include <string_view>
 
 #include "coll/data/hash.hpp"
 #include "coll/data/integer.hpp"

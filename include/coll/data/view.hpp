@@ -1,11 +1,7 @@
 // Borrowed elements with a shape, strides and a memory space.
 #pragma once
 
-#include <array>
-#include <concepts>
-#include <cstddef>
 #include <iterator>
-#include <utility>
 #include <vector>
 
 #include "coll/data/element.hpp"
@@ -57,25 +53,6 @@ struct space_traits<host_memory> {
 /// `host_memory`, or the `device_memory` of `<coll/device.hpp>`.
 template <class T>
 concept memory_space = requires(T space) { detail::space_traits<T>::access(space); };
-
-namespace detail {
-
-template <std::size_t N>
-constexpr std::array<std::ptrdiff_t, N> row_major_strides(const std::array<std::size_t, N>& extents) {
-  std::array<std::ptrdiff_t, N> strides{};
-  std::size_t stride = 1;
-  for (std::size_t axis = N; axis-- != 0;) {
-    strides[axis] = to_signed(stride);
-    stride *= extents[axis];
-  }
-  return strides;
-}
-
-/// Whether every shape of type `From` is one of type `To`.
-template <class From, class To>
-concept shape_widens_to = std::same_as<From, To> || std::same_as<To, dims<From::ndim>>;
-
-}  // namespace detail
 
 /// Elements that someone else owns, with a shape and strides. Copies see the same elements.
 template <element T, any_shape Shape, memory_space Space = host_memory>
@@ -139,16 +116,11 @@ class view {
 
   /// The element whose indices are all 0. The others follow it without gaps only in a row-major view.
   [[nodiscard]] constexpr T* data() const { return data_; }
-  /// The number of elements.
-  [[nodiscard]] constexpr std::size_t size() const { return shape_.size(); }
-  /// Whether there are no elements.
-  [[nodiscard]] constexpr bool empty() const { return size() == 0; }
-  /// The extents.
-  [[nodiscard]] constexpr const Shape& shape() const { return shape_; }
-  /// The strides, in elements.
-  [[nodiscard]] constexpr const strides_type& strides() const { return strides_; }
-  /// Where the elements live.
-  [[nodiscard]] constexpr Space space() const { return space_; }
+  [[nodiscard]] constexpr std::size_t size() const { return shape_.size(); }        ///< The number of elements.
+  [[nodiscard]] constexpr bool empty() const { return size() == 0; }                ///< Whether there are none.
+  [[nodiscard]] constexpr const Shape& shape() const { return shape_; }             ///< The extents.
+  [[nodiscard]] constexpr const strides_type& strides() const { return strides_; }  ///< The strides, in elements.
+  [[nodiscard]] constexpr Space space() const { return space_; }                    ///< Where the elements live.
 
   /// The length of an axis. Negative axes count from the last.
   template <integer Axis>

@@ -1,10 +1,8 @@
 // How the host back ends reach a device's memory: through a pipeline, or by giving MPI its address.
 #pragma once
 
-#include <atomic>
 #include <memory>
 #include <mutex>
-#include <utility>
 
 #include "coll/core/settings.hpp"
 #include "coll/device/pipeline.hpp"
@@ -63,11 +61,6 @@ void for_each_run(position_span positions, std::size_t element_size, Visit visit
 
 class device_access final : public device_interface {
  public:
-  static device_access& instance() {
-    static device_access only;
-    return only;
-  }
-
   void read(const region& from, std::size_t offset, std::size_t bytes, std::byte* to) override {
     line().read(from, offset, bytes, to);
   }
@@ -151,5 +144,7 @@ class device_access final : public device_interface {
 
   static inline thread_local pipeline_pool::entry* held = nullptr;
 };
+
+inline device_access current_device_access;
 
 }  // namespace coll::detail::inline COLL_DETAIL_BACKEND

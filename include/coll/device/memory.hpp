@@ -1,8 +1,6 @@
 // The memory space of a device, and copies of buffers and arrays from one space to the other.
 #pragma once
 
-#include <utility>
-
 #include "coll/array/dist_array.hpp"
 #include "coll/collective/copy.hpp"
 #include "coll/device/access.hpp"
@@ -18,10 +16,8 @@ inline namespace COLL_DETAIL_BACKEND {
 /// The memory space of the current device. Its value names the stream whose work a call comes after.
 class device_memory {
  public:
-  /// After the default stream's work.
-  constexpr device_memory() = default;
-  /// After the work of `stream`.
-  constexpr explicit device_memory(device_stream stream) : stream_(stream) {}
+  constexpr device_memory() = default;                                         ///< After the default stream's work.
+  constexpr explicit device_memory(device_stream stream) : stream_(stream) {}  ///< After the work of `stream`.
 
   /// Null for the default stream.
   [[nodiscard]] constexpr device_stream stream() const { return stream_; }
@@ -86,7 +82,7 @@ struct space_traits<device_memory> {
   template <class T>
   using vector = tensor<T, dims<1>, device_memory>;
 
-  static device_interface* access(device_memory) { return &device_access::instance(); }
+  static device_interface* access(device_memory) { return &current_device_access; }
   static void* stream(device_memory space) { return space.stream(); }
 };
 

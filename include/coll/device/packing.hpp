@@ -2,8 +2,6 @@
 #pragma once
 
 #include <atomic>
-#include <climits>
-#include <cstdint>
 
 #include "coll/device/runtime.hpp"
 #include "coll/memory/copy.hpp"

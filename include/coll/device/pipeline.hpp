@@ -4,10 +4,6 @@
 // a write voids what was read ahead of the same bytes, and a read waits for the writes that it meets.
 #pragma once
 
-#include <algorithm>
-#include <array>
-#include <vector>
-
 #include "coll/device/packing.hpp"
 #include "coll/device/stretch.hpp"
 

@@ -1,10 +1,7 @@
 // Everything that coll asks of a device's runtime.
 #pragma once
 
-#include <cstddef>
 #include <cstdlib>
-#include <cstring>
-#include <type_traits>
 
 #include "coll/data/mpi.hpp"
 #include "coll/device/backend.hpp"

@@ -1,8 +1,6 @@
 // Tells whether two stretches of regions may share a byte, in constant time.
 #pragma once
 
-#include <cstdint>
-
 #include "coll/data/overlap.hpp"
 
 namespace coll::detail {

@@ -1,9 +1,8 @@
 // The calls that halos and meshes have in common.
 #pragma once
 
-#include <memory>
-
 #include "coll/collective/each.hpp"
+#include "coll/comm/request.hpp"
 #include "coll/exchange/plan_types.hpp"
 
 namespace coll {
@@ -64,7 +63,7 @@ class field_exchange {
   template <class... Fields>
     requires fields_of<T, Axes, Fields...>
   request<> start(Fields&&... fields) const {
-    return detail::request_access::make<void>(with(fields...).start({}));
+    return detail::make_request(with(fields...).start({}));
   }
 
   /// The adjoint of `exchange`: adds the ghosts into their owners, in a fixed order, and sets them to zero.
@@ -78,10 +77,9 @@ class field_exchange {
   template <class... Fields>
     requires fields_of<T, Axes, Fields...> && reduction<op::sum_t, T>
   request<> start_accumulate(Fields&&... fields) const {
-    return detail::request_access::make<void>(with(fields...).start(accumulation()));
+    return detail::make_request(with(fields...).start(accumulation()));
   }
 
-  /// @cond
   template <class... Fields, class Rule = detail::broken_field_rule<T, Axes, Fields...>>
     requires(!fields_of<T, Axes, Fields...>)
   void exchange(Fields&&...) const = delete;  // (one or more fields)
@@ -97,16 +95,13 @@ class field_exchange {
   template <class... Fields, class Rule = detail::broken_field_rule<T, Axes, Fields...>>
     requires(!fields_of<T, Axes, Fields...> || !reduction<op::sum_t, T>)
   void start_accumulate(Fields&&...) const = delete;  // (one or more fields whose elements have a sum)
-                                                      /// @endcond
 
-  /// There is no move, so that no plan is ever empty.
-  field_exchange(const field_exchange&) = default;
-  /// Shares the plan of the other.
-  field_exchange& operator=(const field_exchange&) = default;
+  field_exchange(const field_exchange&) = default;             ///< There is no move, so that no plan is ever empty.
+  field_exchange& operator=(const field_exchange&) = default;  ///< Shares the plan of the other.
 
  protected:
   /// @cond
-  explicit field_exchange(std::shared_ptr<detail::field_plan_interface> plan) : plan_(std::move(plan)) {}
+  explicit field_exchange(detail::field_plan_pointer plan) : plan_(std::move(plan)) {}
   ~field_exchange() = default;
 
   template <class... Fields>
@@ -133,7 +128,7 @@ class field_exchange {
     return action;
   }
 
-  std::shared_ptr<detail::field_plan_interface> plan_;
+  detail::field_plan_pointer plan_;
 };
 
 }  // namespace coll

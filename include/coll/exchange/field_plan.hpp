@@ -4,15 +4,10 @@
 // cells of the first field, then those of the second, and so on.
 #pragma once
 
-#include <memory>
-#include <vector>
-
 #include "coll/data/overlap.hpp"
 #include "coll/exchange/plan_run.hpp"
 
 namespace coll::detail {
-
-class field_plan;
 
 class field_run : public plan_run {
  public:
@@ -59,6 +54,7 @@ class field_run : public plan_run {
   }
 
  private:
+  template <class, class>
   friend class field_plan;
 
   small_list<field> fields_;
@@ -67,11 +63,22 @@ class field_run : public plan_run {
   std::shared_ptr<void> holder_;  ///< Set while a request holds the run.
 };
 
-/// It runs once at a time. Once it has met its largest set of fields, it allocates nothing.
-class field_plan : public field_plan_interface {
+/// It runs once at a time. Once it has met its largest set of fields, it allocates nothing. `Cells` lists the links and
+/// knows what shape a field needs, and `Run` packs those cells.
+template <class Cells, class Run>
+class field_plan final : public field_plan_interface {
  public:
+  /// Collective. `list` is as for `plan`, and fills in the cells too.
+  field_plan(const communicator& comm, const element_type& element, std::size_t cell_axes, const call_site& site,
+             callback<void(Cells&, route&, signature&)> list)
+      : links_(comm, element, link_depth::any, site,
+               [&](route& ends, signature& shared) { list(cells_, ends, shared); }),
+        cell_axes_(cell_axes) {}
   field_plan(const field_plan&) = delete;
   field_plan& operator=(const field_plan&) = delete;
+  ~field_plan() {
+    for (field_run* const known : runs_) known->destroy();
+  }
 
   std::weak_ptr<void> self;  ///< Set by its maker, so that a request can keep it alive.
 
@@ -87,7 +94,7 @@ class field_plan : public field_plan_interface {
       given_[count_++] = cells;
       return;
     }
-    require_shape(cells, count_);
+    cells_.require_shape(cells, count_, site());
     is_checked_ = false;
     given_.truncate(count_++);
     given_.push_back(cells);
@@ -102,22 +109,9 @@ class field_plan : public field_plan_interface {
     return call_pointer{&started};
   }
 
- protected:
-  ~field_plan() {
-    for (field_run* const known : runs_) known->destroy();
-  }
-
-  /// `list` is as for `plan`.
-  field_plan(const communicator& comm, const element_type& element, std::size_t cell_axes, const call_site& site,
-             callback<route&, signature&> list)
-      : links_(comm, element, link_depth::any, site, list), cell_axes_(cell_axes) {}
-
+ private:
   [[nodiscard]] const call_site& site() const { return links_.site(); }
 
-  virtual void require_shape(const region& cells, std::size_t index) const = 0;
-  [[nodiscard]] virtual field_run* make_run(plan& links) const = 0;
-
- private:
   static bool is_like(const region& a, const region& b) {
     return a.data == b.data && a.device == b.device && a.extents == b.extents && a.strides == b.strides;
   }
@@ -138,7 +132,7 @@ class field_plan : public field_plan_interface {
   field_run& idle_run() {
     for (field_run* const known : runs_)
       if (!known->holder_) return *known;
-    return *runs_.push_back(make_run(links_));
+    return *runs_.push_back(call::make<Run>(links_, cells_));
   }
 
   field_run& prepare(field_action action) {
@@ -158,6 +152,7 @@ class field_plan : public field_plan_interface {
     return next;
   }
 
+  Cells cells_;
   plan links_;
   std::size_t cell_axes_;
   small_list<region> given_;

@@ -53,16 +53,14 @@ class graph_exchange : public field_exchange<T, 1> {
       action.callable = std::make_shared<Op>(std::move(op));
       action.op.callable = action.callable.get();
     }
-    return detail::request_access::make<void>(this->with(fields...).start(std::move(action)));
+    return detail::make_request(this->with(fields...).start(std::move(action)));
   }
 
-  /// @cond
   template <class... Fields, class Rule = detail::broken_field_rule<T, 1, Fields...>>
   void combine(detail::last_resort, Fields&&...) const = delete;  // (a reduction other than mean, one or more fields)
 
   template <class... Fields, class Rule = detail::broken_field_rule<T, 1, Fields...>>
   void start_combine(detail::last_resort, Fields&&...) const = delete;  // as for combine
-                                                                        /// @endcond
 };
 
 }  // namespace coll

@@ -1,11 +1,6 @@
 // The lists of cells that a mesh sends and receives, and how they are packed.
 #pragma once
 
-#include <algorithm>
-#include <optional>
-#include <span>
-#include <vector>
-
 #include "coll/exchange/field_plan.hpp"
 #include "coll/exchange/graph_exchange.hpp"
 #include "coll/memory/rows.hpp"
@@ -27,10 +22,8 @@ struct cell_list {
 
   /// Once all links are added.
   void analyze() {
-    cells sorted = indices;
-    sorted.sort();
-    for (const std::size_t index : sorted)
-      if (distinct.empty() || distinct.back() != index) distinct.push_back(index);
+    distinct = indices;
+    distinct.sort_unique();
     places.reserve(indices.size());
     cells last_use(distinct.size());
     for (std::size_t& use : last_use) use = dyn;
@@ -66,7 +59,7 @@ class graph_cells {
 
   [[nodiscard]] const cell_list& sent(bool back) const { return lists_[back ? 1 : 0]; }
 
-  void require_cells(const region& field, std::size_t index, const call_site& site) const {
+  void require_shape(const region& field, std::size_t index, const call_site& site) const {
     if (size_ && field.extents[0] != *size_)
       site.fail({"field ", index, " has shape ", shape_text(field.extents), ", but the plan has ", *size_, " cells"});
     if (field.extents[0] < needed_)
@@ -194,27 +187,10 @@ class graph_run final : public field_run {
   row_copier rows_;
 };
 
-/// The cells come first, since the making of the plan fills them in.
-class graph_plan final : private graph_cells, public field_plan {
- public:
-  graph_plan(const communicator& comm, const graph_options& given, const element_type& element, const call_site& where)
-      : field_plan(comm, element, 1, where, [&, &cells = static_cast<graph_cells&>(*this)](route& links, signature&) {
-          cells.list(given, comm.size(), links, where);
-        }) {}
-
- private:
-  void require_shape(const region& cells, std::size_t index) const override { require_cells(cells, index, site()); }
-
-  [[nodiscard]] field_run* make_run(plan& links) const override {
-    return call::make<graph_run>(links, static_cast<const graph_cells&>(*this));
-  }
-};
-
-COLL_DETAIL_INLINE std::shared_ptr<field_plan_interface> make_graph_plan(const communicator& comm,
-                                                                         const graph_options& given,
-                                                                         const element_type& element,
-                                                                         const call_site& site) {
-  return make_plan<graph_plan>(comm, given, element, site);
+COLL_DETAIL_INLINE field_plan_pointer make_graph_plan(const communicator& comm, const graph_options& given,
+                                                      const element_type& element, const call_site& site) {
+  const auto list = [&](graph_cells& cells, route& links, signature&) { cells.list(given, comm.size(), links, site); };
+  return make_plan<field_plan<graph_cells, graph_run>>(comm, element, std::size_t{1}, site, list);
 }
 
 }  // namespace coll::detail

@@ -1,9 +1,6 @@
 // The ranks of a communicator, laid out along N axes.
 #pragma once
 
-#include <memory>
-#include <optional>
-
 #include "coll/data/shape.hpp"
 #include "coll/exchange/grid_layout.hpp"
 
@@ -44,24 +41,21 @@ class grid {
   /// differ in their options.
   explicit grid(const communicator& comm, const grid_options<N>& choices = {},
                 std::source_location where = std::source_location::current())
-      : state_(
-            std::make_shared<state>(comm, choices.dims.values(), choices.periodic, detail::call_site{"grid", where})) {}
+      : state_(std::make_shared<detail::grid_layout>(comm, choices.dims.values(), choices.periodic,
+                                                     detail::call_site{"grid", where})) {}
 
-  /// There is no move, so that no grid is ever empty.
-  grid(const grid&) = default;
-  /// Shares the state of the other.
-  grid& operator=(const grid&) = default;
-  /// Waits for no other rank.
-  ~grid() = default;
+  grid(const grid&) = default;             ///< There is no move, so that no grid is ever empty.
+  grid& operator=(const grid&) = default;  ///< Shares the state of the other.
+  ~grid() = default;                       ///< Waits for no other rank.
 
   /// The communicator that it was made from.
-  [[nodiscard]] const communicator& comm() const { return state_->comm(); }
+  [[nodiscard]] const communicator& comm() const { return state_->comm; }
   /// The number of ranks along each axis.
-  [[nodiscard]] std::array<int, N> dims() const { return narrowed(state_->dims()); }
+  [[nodiscard]] std::array<int, N> dims() const { return narrowed(state_->dims); }
   /// This rank's place.
-  [[nodiscard]] std::array<int, N> coords() const { return narrowed(state_->coords()); }
+  [[nodiscard]] std::array<int, N> coords() const { return narrowed(state_->coords); }
   /// Which axes wrap around.
-  [[nodiscard]] std::array<bool, N> periodic() const { return narrowed<bool>(state_->periodic()); }
+  [[nodiscard]] std::array<bool, N> periodic() const { return narrowed<bool>(state_->periodic); }
 
   /// The place of any rank.
   template <integer Rank>
@@ -74,9 +68,7 @@ class grid {
   [[nodiscard]] int rank_at(const per_axis<N>& place) const { return state_->rank_at({}, place.values()); }
 
   /// The rank that lies the given steps away from this one, or `no_rank`.
-  [[nodiscard]] int neighbor(const per_axis<N>& steps) const {
-    return state_->rank_at(state_->coords(), steps.values());
-  }
+  [[nodiscard]] int neighbor(const per_axis<N>& steps) const { return state_->rank_at(state_->coords, steps.values()); }
 
   /// The same, along one axis.
   template <integer Steps>
@@ -105,7 +97,7 @@ class grid {
       if (global[axis] < 0) site.fail({"axis ", axis, " cannot have extent ", global[axis]});
       const auto start = [&](std::int64_t index) {
         using detail::to_size;
-        return detail::block_start(to_size(global[axis]), to_size(state_->dims()[axis]), to_size(index));
+        return detail::block_start(to_size(global[axis]), to_size(state_->dims[axis]), to_size(index));
       };
       result.start[axis] = start(place[axis]);
       result.extents[axis] = start(place[axis] + 1) - result.start[axis];
@@ -116,11 +108,7 @@ class grid {
   /// The ranks whose places differ from this one's only on the given axis, numbered by their place on it. The first
   /// call for an axis is collective over the whole grid; later ones return the same communicator.
   [[nodiscard]] communicator along(axis line, std::source_location where = std::source_location::current()) const {
-    const detail::call_site site{"along", where};
-    const std::size_t which = state_->checked(detail::value_of(line), site);
-    auto& known = state_->lines[which];
-    if (!known) known = state_->line(which, site);
-    return *known;
+    return state_->line(detail::value_of(line), {"along", where});
   }
 
   /// `along(axis{1})`: the ranks that share this one's first coordinate.
@@ -140,11 +128,6 @@ class grid {
  private:
   friend detail::private_access;
 
-  struct state : detail::grid_layout {
-    using grid_layout::grid_layout;
-    std::array<std::optional<communicator>, N> lines;  ///< Those that `along` has made.
-  };
-
   template <class T = int>
   static std::array<T, N> narrowed(const auto& place) {
     std::array<T, N> result{};
@@ -152,7 +135,7 @@ class grid {
     return result;
   }
 
-  std::shared_ptr<state> state_;
+  std::shared_ptr<detail::grid_layout> state_;
 };
 
 }  // namespace coll

@@ -1,10 +1,6 @@
 // How ranks lie on a grid, for a number of axes that is known at run time only.
 #pragma once
 
-#include <algorithm>
-#include <array>
-#include <string>
-
 #include "coll/comm/communicator.hpp"
 #include "coll/exchange/numbers.hpp"
 
@@ -35,60 +31,63 @@ class grid_layout {
   using place = std::array<std::int64_t, max_axes>;
 
   /// Collective.
-  grid_layout(const communicator& comm, number_span wanted, std::span<const bool> periodic, const call_site& site)
-      : comm_(comm), ndim_(wanted.size()) {
-    std::copy(periodic.begin(), periodic.end(), periodic_.begin());
-    extent_list shown{ndim_};
+  grid_layout(const communicator& ranks, number_span wanted, std::span<const bool> wraps, const call_site& site)
+      : comm(ranks), ndim(wanted.size()) {
+    std::copy(wraps.begin(), wraps.end(), periodic.begin());
+    extent_list shown{ndim};
     std::string form = "periodic =";
-    for (const bool wraps : periodic) form += wraps ? " true" : " false";
+    for (const bool each : wraps) form += each ? " true" : " false";
     agree(*state_of(comm), site, [&](signature& shared) {
       choose_dims(wanted, site);
-      for (std::size_t axis = 0; axis != ndim_; ++axis) shown[axis] = to_size(dims_[axis]);
+      for (std::size_t axis = 0; axis != ndim; ++axis) shown[axis] = to_size(dims[axis]);
       shared.shape = &shown;
       shared.form = form_of(form);
     });
-    coords_ = coords_of(comm.rank());
+    coords = coords_of(comm.rank());
   }
-
-  [[nodiscard]] const communicator& comm() const { return comm_; }
-  [[nodiscard]] std::size_t ndim() const { return ndim_; }
-  [[nodiscard]] const place& dims() const { return dims_; }
-  [[nodiscard]] const place& coords() const { return coords_; }
-  [[nodiscard]] const std::array<bool, max_axes>& periodic() const { return periodic_; }
 
   [[nodiscard]] place coords_of(std::int64_t rank) const {
     place result{};
-    for (std::size_t axis = ndim_; axis-- != 0; rank /= dims_[axis]) result[axis] = rank % dims_[axis];
+    for (std::size_t axis = ndim; axis-- != 0; rank /= dims[axis]) result[axis] = rank % dims[axis];
     return result;
   }
 
   /// The rank that lies `steps` away from `origin`, or `no_rank` beyond an open boundary.
   [[nodiscard]] int rank_at(const place& origin, number_span steps) const {
     std::int64_t rank = 0;
-    for (std::size_t axis = 0; axis != ndim_; ++axis) {
-      const std::int64_t length = dims_[axis];
-      if (!periodic_[axis] && (steps[axis] < -origin[axis] || steps[axis] >= length - origin[axis])) return no_rank;
+    for (std::size_t axis = 0; axis != ndim; ++axis) {
+      const std::int64_t length = dims[axis];
+      if (!periodic[axis] && (steps[axis] < -origin[axis] || steps[axis] >= length - origin[axis])) return no_rank;
       rank = rank * length + (origin[axis] + steps[axis] % length + length) % length;
     }
     return static_cast<int>(rank);
   }
 
   [[nodiscard]] std::size_t checked(any_integer axis, const call_site& site) const {
-    if (!wraps_into(axis, ndim_)) site.fail({"axis ", axis, " is out of range for a grid of ", ndim_, " axes"});
-    return wrapped(axis, ndim_);
+    if (!wraps_into(axis, ndim)) site.fail({"axis ", axis, " is out of range for a grid of ", ndim, " axes"});
+    return wrapped(axis, ndim);
   }
 
-  /// Collective. The ranks whose places differ from this one's only on `axis`.
-  [[nodiscard]] communicator line(std::size_t axis, const call_site& site) const {
-    agree(*state_of(comm_), site, [&](signature& shared) { shared.axis = axis; });
-    place first = coords_;
+  /// The ranks whose places differ from this one's only on an axis. The first call for each is collective.
+  const communicator& line(any_integer along, const call_site& site) {
+    const std::size_t axis = checked(along, site);
+    if (lines_[axis]) return *lines_[axis];
+    agree(*state_of(comm), site, [&](signature& shared) { shared.axis = axis; });
+    place first = coords;
     first[axis] = 0;
-    return comm_.split(rank_at({}, {first.data(), ndim_}), coords_[axis], site.where);
+    return lines_[axis].emplace(comm.split(rank_at({}, {first.data(), ndim}), coords[axis], site.where));
   }
+
+  // They never change.
+  communicator comm;
+  std::size_t ndim;
+  place dims{};
+  place coords{};
+  std::array<bool, max_axes> periodic{};
 
  private:
   void choose_dims(number_span wanted, const call_site& site) {
-    std::int64_t left = comm_.size();
+    std::int64_t left = comm.size();
     std::size_t open = 0;
     bool fits = true;
     for (const std::int64_t length : wanted) {
@@ -99,17 +98,13 @@ class grid_layout {
     }
     place chosen{};
     if (!fits || !factor_evenly(left, left, {chosen.data(), open}))
-      site.fail({"dims ", numbers_text(wanted, " x "), open == 0 ? " do not" : " cannot", " multiply to ", comm_.size(),
+      site.fail({"dims ", numbers_text(wanted, " x "), open == 0 ? " do not" : " cannot", " multiply to ", comm.size(),
                  ", the number of ranks"});
-    for (std::size_t axis = 0, next = 0; axis != ndim_; ++axis)
-      dims_[axis] = wanted[axis] != 0 ? wanted[axis] : chosen[next++];
+    for (std::size_t axis = 0, next = 0; axis != ndim; ++axis)
+      dims[axis] = wanted[axis] != 0 ? wanted[axis] : chosen[next++];
   }
 
-  communicator comm_;
-  std::size_t ndim_;
-  place dims_{};
-  place coords_{};
-  std::array<bool, max_axes> periodic_{};
+  std::array<std::optional<communicator>, max_axes> lines_;
 };
 
 }  // namespace coll::detail

@@ -1,8 +1,6 @@
 // The ghost cells around each rank's tile of a grid.
 #pragma once
 
-#include <optional>
-
 #include "coll/exchange/field_exchange.hpp"
 #include "coll/exchange/grid.hpp"
 

@@ -4,9 +4,6 @@
 // are each other's neighbors on several sides never swap those sides.
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "coll/exchange/field_plan.hpp"
 #include "coll/exchange/grid_layout.hpp"
 
@@ -33,7 +30,12 @@ class halo_boxes {
     } while (next_direction(steps));
   }
 
-  [[nodiscard]] const extent_list& padded() const { return padded_; }
+  void require_shape(const region& cells, std::size_t index, const call_site& site) const {
+    const extent_span wanted = padded_;
+    if (cells.extents.ndim < wanted.size() || !std::equal(wanted.begin(), wanted.end(), cells.extents.values.begin()))
+      site.fail({"field ", index, " has shape ", shape_text(cells.extents), ", but the interior and its ghosts are ",
+                 shape_text(wanted)});
+  }
 
   /// The cells of `field` that a link covers: ghosts, or the interior cells that are some neighbor's ghosts.
   [[nodiscard]] region box(const region& field, bool ghosts, std::size_t index, const placed_link& link) const {
@@ -105,16 +107,16 @@ class halo_boxes {
       received[axis] = steps[axis] == 0 ? lower : steps[axis] > 0 ? 0 : lower + interior;
       back[axis] = -steps[axis];
     }
-    if (const int peer = ranks.rank_at(ranks.coords(), steps); peer != no_rank) {
+    if (const int peer = ranks.rank_at(ranks.coords, steps); peer != no_rank) {
       for (std::size_t axis = 0; axis != padded_.ndim; ++axis)
         if (extents[axis] > to_size(given.interior[axis]))
           site.fail({"the halo of rank ", peer, " is ", extents[axis], " wide on axis ", axis,
-                     ", but the interior of its neighbor, rank ", ranks.comm().rank(), ", is only ",
+                     ", but the interior of its neighbor, rank ", ranks.comm.rank(), ", is only ",
                      given.interior[axis]});
       links.sends.push_back({peer, extents, side_name(steps)});
       starts_[0].push_back(sent);
     }
-    if (const int peer = ranks.rank_at(ranks.coords(), back); peer != no_rank) {
+    if (const int peer = ranks.rank_at(ranks.coords, back); peer != no_rank) {
       links.receives.push_back({peer, extents, side_name(back)});
       starts_[1].push_back(received);
     }
@@ -137,30 +139,24 @@ class halo_run final : public field_run {
 
  private:
   void pack() override {
-    for (const field& each : fields()) {
-      boxes_.for_each_part(each.cells, label().goes_back(), sends(),
-                           [&](const placed_link& link, const region& part, std::size_t offset) {
-                             read(part, 0, part.bytes, outbox(link, each) + offset);
-                           });
-    }
+    for (const field& each : fields())
+      boxes_.for_each_part(each.cells, label().goes_back(), sends(), [&](auto& link, auto& part, std::size_t offset) {
+        read(part, 0, part.bytes, outbox(link, each) + offset);
+      });
   }
 
   void unpack() override {
-    for (const field& each : fields()) {
-      if (each.cells.bytes == 0) continue;
-      if (label().goes_back()) add_to_owners(each);
-      else fill_ghosts(each);
-    }
+    for (const field& each : fields()) label().goes_back() ? add_to_owners(each) : fill_ghosts(each);
   }
 
   void fill_ghosts(const field& each) {
-    boxes_.for_each_part(each.cells, true, receives(),
-                         [&](const placed_link& link, const region& part, std::size_t offset) {
-                           write(part, 0, part.bytes, inbox(link, each) + offset);
-                         });
+    boxes_.for_each_part(each.cells, true, receives(), [&](auto& link, auto& part, std::size_t offset) {
+      write(part, 0, part.bytes, inbox(link, each) + offset);
+    });
   }
 
   void add_to_owners(const field& each) {
+    if (each.cells.bytes == 0) return;
     for (std::size_t i = 0; i != sends().size(); ++i) {
       const region box = boxes_.box(each.cells, true, i, sends()[i]);
       write(box, 0, box.bytes, clear(scratch(box.bytes), box.bytes, each));
@@ -179,33 +175,12 @@ class halo_run final : public field_run {
   const halo_boxes& boxes_;
 };
 
-/// The boxes come first, since the making of the plan fills them in.
-class halo_plan final : private halo_boxes, public field_plan {
- public:
-  halo_plan(const grid_layout& ranks, const halo_widths& given, const element_type& element, const call_site& where)
-      : field_plan(ranks.comm(), element, ranks.ndim(), where,
-                   [&, &boxes = static_cast<halo_boxes&>(*this)](route& links, signature& shared) {
-                     boxes.list(ranks, given, element.size, links, shared, where);
-                   }) {}
-
- private:
-  void require_shape(const region& cells, std::size_t index) const override {
-    const extent_span wanted = padded();
-    if (cells.extents.ndim < wanted.size() || !std::equal(wanted.begin(), wanted.end(), cells.extents.values.begin()))
-      site().fail({"field ", index, " has shape ", shape_text(cells.extents), ", but the interior and its ghosts are ",
-                   shape_text(wanted)});
-  }
-
-  [[nodiscard]] field_run* make_run(plan& links) const override {
-    return call::make<halo_run>(links, static_cast<const halo_boxes&>(*this));
-  }
-};
-
-COLL_DETAIL_INLINE std::shared_ptr<field_plan_interface> make_halo_plan(const grid_layout& ranks,
-                                                                        const halo_widths& given,
-                                                                        const element_type& element,
-                                                                        const call_site& site) {
-  return make_plan<halo_plan>(ranks, given, element, site);
+COLL_DETAIL_INLINE field_plan_pointer make_halo_plan(const grid_layout& ranks, const halo_widths& given,
+                                                     const element_type& element, const call_site& site) {
+  const auto list = [&](halo_boxes& boxes, route& links, signature& shared) {
+    boxes.list(ranks, given, element.size, links, shared, site);
+  };
+  return make_plan<field_plan<halo_boxes, halo_run>>(ranks.comm, element, ranks.ndim, site, list);
 }
 
 }  // namespace coll::detail

@@ -1,9 +1,7 @@
 // An exchange of tensors whose shapes are part of its type.
 #pragma once
 
-#include <array>
 #include <tuple>
-#include <utility>
 
 #include "coll/comm/request.hpp"
 #include "coll/data/rules.hpp"
@@ -36,12 +34,6 @@ struct started_exchange final : request_storage {
   std::array<region, std::tuple_size_v<Outputs>> described = describe_each(outputs);
 };
 
-/// The memory space of an exchange's results: that of its first input.
-template <class First = int, class... Rest>
-struct first_space {
-  using type = space_of<First>;
-};
-
 }  // namespace detail
 
 /// @cond
@@ -60,7 +52,7 @@ class neighbor_exchange<T, sends<Sent...>, receives<Received...>> {
  public:
   /// One tensor for each receive shape, in the memory space of the first input.
   template <buffer... Inputs>
-  using outputs = std::tuple<tensor<T, Received, typename detail::first_space<Inputs...>::type>...>;
+  using outputs = std::tuple<tensor<T, Received, space_of<std::tuple_element_t<0, std::tuple<Inputs..., int>>>>...>;
 
   /// Collective; each rank may have its own types. The last two arguments give the `dyn` extents.
   /// @throws argument_error, mismatch_error on all ranks: for a bad rank, an unmatched message, or ends that differ.
@@ -112,10 +104,9 @@ class neighbor_exchange<T, sends<Sent...>, receives<Received...>> {
     requires fitting_buffers<sends<Sent...>, T, Inputs...>
   request<outputs<Inputs...>> start(Inputs&&... inputs) const {
     using holder = detail::started_exchange<std::tuple<Inputs...>, outputs<Inputs...>>;
-    return detail::request_access::make(
-        holder::start(*plan_, back_, std::tuple<Inputs...>(std::forward<Inputs>(inputs)...),
-                      make_outputs<Inputs...>(std::index_sequence_for<Received...>{})),
-        &holder::take);
+    return detail::make_request(holder::start(*plan_, back_, std::tuple<Inputs...>(std::forward<Inputs>(inputs)...),
+                                              make_outputs<Inputs...>(std::index_sequence_for<Received...>{})),
+                                &holder::take);
   }
 
   /// Starts `into`. The request borrows the outputs, and the inputs that the tuple holds as lvalue references.
@@ -123,7 +114,7 @@ class neighbor_exchange<T, sends<Sent...>, receives<Received...>> {
     requires fitting_buffers<sends<Sent...>, T, Inputs...> && fitting_buffers<receives<Received...>, T, Outputs...>
   request<> start_into(std::tuple<Inputs...> inputs, std::tuple<Outputs...> results) const {
     using holder = detail::started_exchange<std::tuple<held<Inputs>...>, std::tuple<held<Outputs>...>>;
-    return detail::request_access::make<void>(holder::start(*plan_, back_, std::move(inputs), std::move(results)));
+    return detail::make_request(holder::start(*plan_, back_, std::move(inputs), std::move(results)));
   }
 
   /// The exchange reversed, which is its gradient. Making it costs no message.
@@ -131,7 +122,6 @@ class neighbor_exchange<T, sends<Sent...>, receives<Received...>> {
     return neighbor_exchange<T, sends<Received...>, receives<Sent...>>{plan_, !back_};
   }
 
-  /// @cond
   template <class To, class From, class... Rest>
     requires(!std::same_as<To, to<sizeof...(Sent)>> || !std::same_as<From, from<sizeof...(Received)>>)
   neighbor_exchange(detail::last_resort, To, From, Rest&&...) = delete;  // to{} and from{} need one rank per shape
@@ -150,8 +140,6 @@ class neighbor_exchange<T, sends<Sent...>, receives<Received...>> {
 
   void start_into(...) const = delete;  // a tuple of inputs and one of writable outputs, with the declared shapes
 
-  /// @endcond
-
  private:
   template <storable_element, send_list, receive_list>
   friend class neighbor_exchange;
@@ -159,8 +147,7 @@ class neighbor_exchange<T, sends<Sent...>, receives<Received...>> {
   template <class B>
   using held = std::conditional_t<std::is_lvalue_reference_v<B>, B, detail::bare<B>>;
 
-  neighbor_exchange(std::shared_ptr<detail::neighbor_plan_interface> plan, bool back)
-      : plan_(std::move(plan)), back_(back) {}
+  neighbor_exchange(detail::neighbor_plan_pointer plan, bool back) : plan_(std::move(plan)), back_(back) {}
 
   template <class... Inputs, std::size_t... Index>
   [[nodiscard]] outputs<Inputs...> make_outputs(std::index_sequence<Index...>) const {
@@ -168,7 +155,7 @@ class neighbor_exchange<T, sends<Sent...>, receives<Received...>> {
         detail::to_shape<Received>(plan_->output_extents(back_, Index)))...);
   }
 
-  std::shared_ptr<detail::neighbor_plan_interface> plan_;
+  detail::neighbor_plan_pointer plan_;
   bool back_ = false;
 };
 

@@ -1,9 +1,6 @@
 // The part of a neighbor exchange that does not depend on its types.
 #pragma once
 
-#include <memory>
-#include <span>
-
 #include "coll/data/overlap.hpp"
 #include "coll/exchange/plan_run.hpp"
 
@@ -130,11 +127,9 @@ class neighbor_plan final : public neighbor_plan_interface {
   buffer_run blocking_{links_};
 };
 
-COLL_DETAIL_INLINE std::shared_ptr<neighbor_plan_interface> make_neighbor_plan(const communicator& comm,
-                                                                               const element_type& element,
-                                                                               neighbor_list sent,
-                                                                               neighbor_list received,
-                                                                               const call_site& site) {
+COLL_DETAIL_INLINE neighbor_plan_pointer make_neighbor_plan(const communicator& comm, const element_type& element,
+                                                            neighbor_list sent, neighbor_list received,
+                                                            const call_site& site) {
   return make_plan<neighbor_plan>(comm, element, sent, received, site);
 }
 

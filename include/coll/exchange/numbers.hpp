@@ -1,8 +1,6 @@
 // Members of option structs that take integers of any type, which braces would otherwise refuse to narrow.
 #pragma once
 
-#include <array>
-#include <initializer_list>
 #include <iterator>
 #include <vector>
 

@@ -3,12 +3,11 @@
 // Every run sends a message each way, if only a label. So each end sees what the other takes the run for.
 #pragma once
 
-#include <optional>
-
 #include "coll/backend/mpi/requests.hpp"
 #include "coll/backend/shm/pair.hpp"
 #include "coll/exchange/plan_types.hpp"
 #include "coll/memory/byte_copy.hpp"
+#include "coll/os/segment.hpp"
 
 namespace coll::detail {
 
@@ -71,6 +70,7 @@ struct peer {
   std::size_t piece_bytes = 0;  ///< Of what does not go through slots. The same at both ends.
   mpi::endpoint to{};           ///< With the tag that the peer has chosen.
   mpi::endpoint from{};
+  os::segment memory;
   std::optional<shared_slots> slots;  ///< Empty at both ends, or at neither.
   /// Runs use the slots in their order. This is the one whose turn it is.
   std::atomic<std::uint64_t> slot_user{1};
@@ -118,10 +118,10 @@ class peer_transfer {
   bool advance(const run_label& label, const call_site& site, Compare compare) {
     if (!post(label)) return false;
     if (!has_label_) {
-      run_label theirs;
-      if (!read_label(theirs, site)) return false;
+      const void* const theirs = arrived_label(site);
+      if (theirs == nullptr) return false;
       has_label_ = true;
-      compare(theirs);
+      compare(load_unaligned<run_label>(theirs));
     }
     return incoming_.requests.test(site) && outgoing_.requests.test(site);
   }
@@ -168,12 +168,9 @@ class peer_transfer {
     return is_posted_ = true;
   }
 
-  bool read_label(run_label& theirs, const call_site& site) {
-    const void* const found = peer_->slots                       ? static_cast<const void*>(peer_->slots->arrived(run_))
-                              : incoming_.requests.test(site, 1) ? incoming_.data
-                                                                 : nullptr;
-    if (found != nullptr) std::memcpy(static_cast<void*>(&theirs), found, sizeof theirs);
-    return found != nullptr;
+  const void* arrived_label(const call_site& site) {
+    if (peer_->slots) return peer_->slots->arrived(run_);
+    return incoming_.requests.test(site, 1) ? incoming_.data : nullptr;
   }
 
   peer* peer_ = nullptr;

@@ -3,8 +3,6 @@
 // All links to one peer share one message. A plan knows where each lies in it, and how each peer is reached.
 #pragma once
 
-#include <algorithm>
-
 #include "coll/core/shared_segment.hpp"
 #include "coll/exchange/peer.hpp"
 #include "coll/exchange/route.hpp"
@@ -73,7 +71,7 @@ class plan {
  public:
   /// Collective. `list` fills in the links and what ranks must share, or throws. Every error is thrown on all ranks.
   plan(const communicator& comm, const element_type& element, link_depth depth, const call_site& site,
-       callback<route&, signature&> list)
+       callback<void(route&, signature&)> list)
       : comm_(comm), state_(*state_of(comm)), site_(site) {
     const collective_guard guard{state_, site};
     route links;
@@ -143,13 +141,11 @@ class plan {
   [[nodiscard]] const limits& bounds() const { return state_.ranks.bounds; }
 
   void lay_out(const route& links, const element_type& element, link_depth depth) {
-    rank_set all;
-    for (const link_end& end : links.sends) all.push_back(end.peer);
-    for (const link_end& end : links.receives) all.push_back(end.peer);
-    all.sort();
     rank_set ranks;
-    for (const int rank : all)
-      if (rank != no_rank && (ranks.empty() || ranks.back() != rank)) ranks.push_back(rank);
+    for (const auto* ends : {&links.sends, &links.receives})
+      for (const link_end& end : *ends)
+        if (end.peer != no_rank) ranks.push_back(end.peer);
+    ranks.sort_unique();
     peers_ = std::vector<peer>(ranks.size());
     for (std::size_t i = 0; i != ranks.size(); ++i) {
       peer& other = peers_[i];
@@ -160,7 +156,7 @@ class plan {
     for (const std::size_t side : {0U, 1U})
       for (const link_end& end : side == 0 ? links.sends : links.receives) {
         placed_link& link = links_[side].push_back({end.peer, end.extents});
-        link.bytes = end.extents.product(0, end.extents.ndim) * element.size;
+        link.bytes = end.extents.count() * element.size;
         if (end.peer != no_rank)
           place(link, ranks.partition_point([&](int rank) { return rank < end.peer; }), side, depth);
       }
@@ -204,9 +200,9 @@ class plan {
     open_segments(state_, segments.data(), to_size(segment - segments.data()), site_);
     segment = segments.data();
     for (peer& other : peers_) {
-      os::segment memory = other.is_near ? std::move(segment++->memory) : os::segment{};
-      if (memory.data() == nullptr) continue;
-      other.slots.emplace(std::move(memory), other.rank < state_.rank() ? 1 : 0);
+      if (other.is_near) other.memory = std::move(segment++->memory);
+      if (other.memory.data() == nullptr) continue;
+      other.slots.emplace(other.memory.data(), other.memory.handle().bytes / 2, other.rank < state_.rank() ? 1 : 0);
       has_slots_ = true;
     }
   }

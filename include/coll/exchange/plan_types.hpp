@@ -1,9 +1,6 @@
 // What the templates of plans hand to the core.
 #pragma once
 
-#include <memory>
-#include <span>
-
 #include "coll/comm/communicator.hpp"
 #include "coll/exchange/numbers.hpp"
 
@@ -42,11 +39,12 @@ struct halo_widths {
 };
 
 class grid_layout;
+using field_plan_pointer = std::shared_ptr<field_plan_interface>;
 
-std::shared_ptr<field_plan_interface> make_halo_plan(const grid_layout& ranks, const halo_widths& given,
-                                                     const element_type& element, const call_site& site);
-std::shared_ptr<field_plan_interface> make_graph_plan(const communicator& comm, const graph_options& given,
-                                                      const element_type& element, const call_site& site);
+field_plan_pointer make_halo_plan(const grid_layout& ranks, const halo_widths& given, const element_type& element,
+                                  const call_site& site);
+field_plan_pointer make_graph_plan(const communicator& comm, const graph_options& given, const element_type& element,
+                                   const call_site& site);
 
 /// The plan of a neighbor exchange. `back` runs its adjoint.
 class neighbor_plan_interface {
@@ -66,9 +64,10 @@ struct neighbor_list {
   std::span<const extent_list> shapes;
 };
 
-std::shared_ptr<neighbor_plan_interface> make_neighbor_plan(const communicator& comm, const element_type& element,
-                                                            neighbor_list sent, neighbor_list received,
-                                                            const call_site& site);
+using neighbor_plan_pointer = std::shared_ptr<neighbor_plan_interface>;
+
+neighbor_plan_pointer make_neighbor_plan(const communicator& comm, const element_type& element, neighbor_list sent,
+                                         neighbor_list received, const call_site& site);
 
 }  // namespace detail
 }  // namespace coll

@@ -1,8 +1,6 @@
 // The shapes that an exchange sends and receives.
 #pragma once
 
-#include <array>
-
 #include "coll/data/region.hpp"
 
 namespace coll {

@@ -1,9 +1,6 @@
 // Several buffers as one stream.
 #pragma once
 
-#include <algorithm>
-#include <vector>
-
 #include "coll/data/overlap.hpp"
 #include "coll/memory/copy.hpp"
 #include "coll/memory/small_list.hpp"

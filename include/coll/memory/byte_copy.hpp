@@ -3,8 +3,6 @@
 // Such a copy mostly waits for cache lines. The fewer instructions a line takes, the more lines are under way at once.
 #pragma once
 
-#include <cstring>
-
 #include "coll/data/integer.hpp"
 #include "coll/data/lanes.hpp"
 

@@ -1,9 +1,6 @@
 // Copies between a region, whatever its layout, and contiguous host memory.
 #pragma once
 
-#include <array>
-#include <cstring>
-
 #include "coll/memory/byte_copy.hpp"
 #include "coll/memory/device.hpp"
 
@@ -115,48 +112,41 @@ void for_each_row(const region& buffer, std::size_t offset, std::size_t bytes, V
   });
 }
 
-[[gnu::noinline]] inline void read_indirectly(const region& from, std::size_t offset, std::size_t bytes, std::byte* to,
-                                              stores how) {
-  if (from.device != nullptr) dispatch(&device_interface::read, staged(from), from, offset, bytes, to);
-  else if (from.chain != nullptr) dispatch(&buffer_chain::read, *from.chain, from.first + offset, bytes, to);
-  else copy_strided(from, offset, bytes, to, true, how);
-}
-
-[[gnu::noinline]] inline void write_indirectly(const region& to, std::size_t offset, std::size_t bytes,
-                                               const std::byte* from, stores how) {
-  if (to.device != nullptr) dispatch(&device_interface::write, staged(to), to, offset, bytes, from);
-  else if (to.chain != nullptr) dispatch(&buffer_chain::write, *to.chain, to.first + offset, bytes, from);
-  else copy_strided(to, offset, bytes, const_cast<std::byte*>(from), false, how);
-}
-
 [[gnu::noinline]] inline void read(const region& from, std::size_t offset, std::size_t bytes, std::byte* to,
                                    stores how = stores::cached) {
   if (bytes == 0) return;
-  if (!from.direct()) read_indirectly(from, offset, bytes, to, how);
+  if (from.device != nullptr) dispatch(&device_interface::read, staged(from), from, offset, bytes, to);
+  else if (from.chain != nullptr) dispatch(&buffer_chain::read, *from.chain, from.first + offset, bytes, to);
+  else if (!from.dense) copy_strided(from, offset, bytes, to, true, how);
   else if (from.address(offset) != to) copy_bytes(to, from.address(offset), bytes, how);
 }
 
 [[gnu::noinline]] inline void write(const region& to, std::size_t offset, std::size_t bytes, const std::byte* from,
                                     stores how = stores::cached) {
   if (bytes == 0) return;
-  if (!to.direct()) write_indirectly(to, offset, bytes, from, how);
+  if (to.device != nullptr) dispatch(&device_interface::write, staged(to), to, offset, bytes, from);
+  else if (to.chain != nullptr) dispatch(&buffer_chain::write, *to.chain, to.first + offset, bytes, from);
+  else if (!to.dense) copy_strided(to, offset, bytes, const_cast<std::byte*>(from), false, how);
   else if (to.address(offset) != from) copy_bytes(to.address(offset), from, bytes, how);
+}
+
+/// A stretch of a stream where a kernel can read it: in place, or else in `room`.
+inline const std::byte* readable(const region& from, std::size_t offset, std::size_t bytes, std::byte* room) {
+  if (from.direct()) return from.address(offset);
+  read(from, offset, bytes, room);
+  return room;
 }
 
 /// Copies the same stretch of two streams. They are the same elements or lie apart.
 inline void copy(const region& from, const region& to, std::size_t offset, std::size_t bytes,
                  stores how = stores::cached) {
   if (bytes == 0) return;
-  if (from.direct()) {
-    write(to, offset, bytes, from.address(offset), how);
-  } else if (to.direct()) {
-    read(from, offset, bytes, to.address(offset), how);
-  } else {
-    std::byte bounce[32768];
-    for (std::size_t done = 0; done < bytes; done += sizeof bounce) {
-      read(from, offset + done, smaller(sizeof bounce, bytes - done), bounce);
-      write(to, offset + done, smaller(sizeof bounce, bytes - done), bounce);
-    }
+  if (from.direct()) return write(to, offset, bytes, from.address(offset), how);
+  if (to.direct()) return read(from, offset, bytes, to.address(offset), how);
+  std::byte bounce[32768];
+  for (std::size_t done = 0; done < bytes; done += sizeof bounce) {
+    read(from, offset + done, smaller(sizeof bounce, bytes - done), bounce);
+    write(to, offset + done, smaller(sizeof bounce, bytes - done), bounce);
   }
 }
 

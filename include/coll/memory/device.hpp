@@ -4,9 +4,6 @@
 // through the functions here. They only queue work; whoever hands control back to the user calls `flush_staging`.
 #pragma once
 
-#include <span>
-#include <utility>
-
 #include "coll/data/dispatch.hpp"
 #include "coll/data/region.hpp"
 
@@ -57,7 +54,7 @@ inline void flush_staging() {
 }
 
 /// The device of a region, to queue work on.
-inline device_interface& staged(const region& buffer) {
+[[gnu::noinline]] inline device_interface& staged(const region& buffer) {
   if (staging_device != buffer.device) flush_staging();
   return *(staging_device = buffer.device);
 }

@@ -1,8 +1,6 @@
 // A region divided among the ranks.
 #pragma once
 
-#include <cstddef>
-
 #include "coll/data/region.hpp"
 #include "coll/memory/small_list.hpp"
 

@@ -1,9 +1,6 @@
 // Copies between contiguous host memory and listed rows of a region: all that lies at one index of its first axis.
 #pragma once
 
-#include <span>
-#include <vector>
-
 #include "coll/memory/copy.hpp"
 
 namespace coll::detail {
@@ -45,39 +42,38 @@ void copy_rows(const region& rows, row_indices indices, std::byte* packed) {
   }
 }
 
-/// The positions of the elements in the given rows. `scratch` holds them unless they are the indices themselves.
-inline position_span positions_in(const region& rows, row_indices indices, std::vector<std::size_t>& scratch) {
-  const std::size_t length = rows.extents.product(1, rows.extents.ndim);
-  if (length == 1) return indices;
-  scratch.resize(indices.size() * length);
-  for (std::size_t i = 0; i != indices.size(); ++i)
-    for (std::size_t column = 0; column != length; ++column)
-      scratch[i * length + column] = indices[i] * length + column;
-  return scratch;
-}
-
 /// Its memory serves call after call.
 class row_copier {
  public:
   void read(const region& from, row_indices indices, std::byte* to) {
     if (from.device == nullptr) return copy_rows<true>(from, indices, to);
-    if (const position_span positions = positions_in(from, indices, positions_); !positions.empty())
+    if (const position_span positions = positions_in(from, indices); !positions.empty())
       staged(from).gather(from, positions, to);
   }
 
   /// On the host, the last of equal indices wins. Elsewhere, none may repeat.
   void write(const region& to, row_indices indices, const std::byte* from) {
     if (to.device == nullptr) return copy_rows<false>(to, indices, const_cast<std::byte*>(from));
-    if (const position_span positions = positions_in(to, indices, positions_); !positions.empty())
+    if (const position_span positions = positions_in(to, indices); !positions.empty())
       staged(to).scatter(to, positions, from);
   }
 
   /// Adds to rows where they are, unless their memory cannot. No index may repeat.
   bool add(const region& to, row_indices indices, const std::byte* from) {
-    return to.device != nullptr && staged(to).add_at(to, positions_in(to, indices, positions_), from);
+    return to.device != nullptr && staged(to).add_at(to, positions_in(to, indices), from);
   }
 
  private:
+  /// Of the elements in the given rows. They last until the next call.
+  position_span positions_in(const region& rows, row_indices indices) {
+    const std::size_t length = rows.extents.product(1, rows.extents.ndim);
+    if (length == 1) return indices;
+    positions_.clear();
+    for (const std::size_t index : indices)
+      for (std::size_t column = 0; column != length; ++column) positions_.push_back(index * length + column);
+    return positions_;
+  }
+
   std::vector<std::size_t> positions_;
 };
 

@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
-#include <type_traits>
-#include <utility>
 
 #include "coll/data/integer.hpp"
 
@@ -71,6 +69,8 @@ class small_list {
     };
     if (!std::is_sorted(begin(), end())) std::qsort(data_, size_, item_bytes, compare);
   }
+
+  void sort_unique() { sort(), truncate(to_size(std::unique(begin(), end()) - begin())); }
 
   void reserve(std::size_t capacity) {
     if (capacity > capacity_) grow(capacity);

@@ -5,85 +5,85 @@
 
 namespace coll::detail {
 
-COLL_DETAIL_INLINE address checked_destination(const context& comm, any_integer peer, any_integer tag,
+inline int checked_tag(any_integer tag, const call_site& site) {
+  const int largest = largest_tag();
+  if (tag == wildcard) site.fail({"the tag of a send cannot be a wildcard"});
+  if (!tag.below(std::int64_t{largest} + 1)) site.fail({"tag ", tag, " is out of range: tags go from 0 to ", largest});
+  return static_cast<int>(tag.magnitude());
+}
+
+COLL_DETAIL_INLINE address checked_destination(const communicator& comm, any_peer peer, tag label,
                                                const call_site& site) {
-  comm.require_working(site);
-  const int rank = checked_peer(peer, comm.size(), "destination", site);
-  return {rank == no_rank ? MPI_PROC_NULL : rank, checked_tag(tag, site)};
+  state_of(comm)->require_working(site);
+  const int rank = checked_peer(peer, state_of(comm)->size(), "destination", site);
+  return {state_of(comm), site, rank == no_rank ? MPI_PROC_NULL : rank, checked_tag(value_of(label), site)};
 }
 
-COLL_DETAIL_INLINE address checked_origin(const context& comm, any_integer peer, any_integer tag,
-                                          const call_site& site) {
-  comm.require_working(site);
-  const int checked = tag == wildcard ? MPI_ANY_TAG : checked_tag(tag, site);
-  if (peer == wildcard) return {MPI_ANY_SOURCE, checked};
-  const int rank = checked_peer(peer, comm.size(), "source", site);
-  return {rank == no_rank ? MPI_PROC_NULL : rank, checked};
+COLL_DETAIL_INLINE address checked_origin(const communicator& comm, any_peer peer, tag label, const call_site& site) {
+  state_of(comm)->require_working(site);
+  const int checked = value_of(label) == wildcard ? MPI_ANY_TAG : checked_tag(value_of(label), site);
+  const int rank = peer == wildcard ? MPI_ANY_SOURCE : checked_peer(peer, state_of(comm)->size(), "source", site);
+  return {state_of(comm), site, rank == no_rank ? MPI_PROC_NULL : rank, checked};
 }
 
-COLL_DETAIL_INLINE void send_message(context& comm, const region& data, address to, const extent_list* shape,
-                                     const call_site& site) {
+COLL_DETAIL_INLINE void send_message(const address& to, const region& data, const extent_list* shape) {
   // Waiting for its own receive would never end.
-  if (to.peer == comm.rank()) call::make<send_call>(comm, data, to, shape, true, site)->go_on_alone();
-  else send_call{comm, data, to, shape, false, site}.wait();
+  if (to.peer == to.comm->rank()) call::make<send_call>(to, data, shape, true)->go_on_alone();
+  else send_call{to, data, shape, false}.wait();
 }
 
-COLL_DETAIL_INLINE call_pointer start_send(const std::shared_ptr<context>& comm, const region& data, address to,
-                                           std::unique_ptr<request_storage> storage, const call_site& site) {
-  call_pointer work{call::make<send_call>(*comm, data, to, nullptr, false, site)};
-  work->start(comm, std::move(storage));
+COLL_DETAIL_INLINE call_pointer start_send(const address& to, const region& data,
+                                           std::unique_ptr<request_storage> storage) {
+  call_pointer work{call::make<send_call>(to, data, nullptr, false)};
+  work->start(to.comm, std::move(storage));
   return work;
 }
 
-COLL_DETAIL_INLINE arrival receive_message(context& comm, const region& buffer, address from, const call_site& site) {
-  require_writable(buffer, site);
-  if (from.peer != MPI_PROC_NULL) comm.require_on_host(buffer, site);
-  arrival found;
-  matched_receive{comm, from, found, site}.run(buffer);
+COLL_DETAIL_INLINE status receive_message(const address& from, const region& buffer) {
+  status found;
+  matched_receive{from, *buffer.element, found}.run(buffer);
   return found;
 }
 
-COLL_DETAIL_INLINE arrival receive_message(context& comm, const element_type& element, result_maker maker, address from,
-                                           extent_list* shape, const call_site& site) {
-  arrival found;
-  matched_receive{comm, from, found, site, shape}.run(element, maker);
+COLL_DETAIL_INLINE status receive_message(const address& from, const element_type& element, result_maker maker,
+                                          extent_list* shape) {
+  status found;
+  matched_receive{from, element, found, shape}.run(maker);
   return found;
 }
 
-COLL_DETAIL_INLINE call_pointer start_receive(const std::shared_ptr<context>& comm, const region& buffer, address from,
-                                              arrival& found, std::unique_ptr<request_storage> storage,
-                                              const call_site& site) {
-  call_pointer work{call::make<posted_receive>(*comm, buffer, from, found, site)};
-  work->start(comm, std::move(storage));
+COLL_DETAIL_INLINE call_pointer start_receive(const address& from, const region& buffer, status& found,
+                                              std::unique_ptr<request_storage> storage) {
+  call_pointer work{call::make<posted_receive>(from, buffer, found)};
+  work->start(from.comm, std::move(storage));
   return work;
 }
 
-COLL_DETAIL_INLINE arrival send_and_receive(context& comm, const region& sent, address to, const region& buffer,
-                                            address from, const call_site& site) {
+COLL_DETAIL_INLINE status send_and_receive(const address& to, const region& sent, const address& from,
+                                           const region& buffer) {
   const bool has_both = to.peer != MPI_PROC_NULL && from.peer != MPI_PROC_NULL;
-  require_writable(buffer, site);
-  if (has_both) require_same_or_apart(sent, buffer, site);
-  if (to.peer == comm.rank())
-    return send_message(comm, sent, to, nullptr, site), receive_message(comm, buffer, from, site);
-  send_call outgoing{comm, sent, to, nullptr, has_both && same_elements(sent, buffer), site};
-  arrival found;
+  require_writable(buffer, to.site);
+  if (has_both) require_same_or_apart(sent, buffer, to.site);
+  if (to.peer == to.comm->rank()) return send_message(to, sent), receive_message(from, buffer);
+  send_call outgoing{to, sent, nullptr, has_both && same_elements(sent, buffer)};
+  status found;
   try {
-    found = receive_message(comm, buffer, from, site);
+    found = receive_message(from, buffer);
   } catch (...) {
     // A refused message must not cost the peer its own.
-    if (comm.works()) outgoing.wait();
+    if (to.comm->works()) outgoing.wait();
     throw;
   }
   outgoing.wait();
   return found;
 }
 
-COLL_DETAIL_INLINE bool probe_message(context& comm, address from, bool waits, arrival& found, const call_site& site) {
-  if (from.peer == MPI_PROC_NULL) return true;
-  probe_call probe{comm, from, found, site};
-  if (waits) return probe.wait(), true;
-  comm.driver.advance_pending();
-  return probe.advance() == progress::done;
+COLL_DETAIL_INLINE std::optional<status> probe_message(const address& from, const element_type& element, bool waits) {
+  status found;
+  if (from.peer == MPI_PROC_NULL) return found;
+  probe_call probe{from, element, found};
+  waits ? probe.wait() : from.comm->driver.advance_pending();
+  return waits || probe.advance() == progress::done ? std::optional{found} : std::nullopt;
 }
 
 }  // namespace coll::detail

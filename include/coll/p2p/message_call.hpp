@@ -25,19 +25,12 @@ struct envelope {
   fixed_text<64> element_name{};
 };
 
-inline int checked_tag(any_integer tag, const call_site& site) {
-  const int largest = largest_tag();
-  if (tag == wildcard) site.fail({"the tag of a send cannot be a wildcard"});
-  if (!tag.below(std::int64_t{largest} + 1)) site.fail({"tag ", tag, " is out of range: tags go from 0 to ", largest});
-  return static_cast<int>(tag.magnitude());
-}
-
 class message_call : public call {
  public:
-  message_call(context& comm, address other, const call_site& site) : call(comm, site), other_(other) {}
+  explicit message_call(const address& other)
+      : call(*other.comm, other.site), other_{comm_->native, other.peer, other.tag} {}
 
  protected:
-  [[nodiscard]] mpi::endpoint endpoint() const { return {comm_->native, other_.peer, other_.tag}; }
   [[nodiscard]] const limits& bounds() const { return comm_->ranks.bounds; }
 
   /// Whether MPI may work where the `bytes` of a message belong. On a device they must need no derived datatype.
@@ -55,7 +48,7 @@ class message_call : public call {
       shm::fail_without(to_size(other_.peer), shm::presence::died, "", "this message", site_);
   }
 
-  address other_;
+  mpi::endpoint other_;
   mpi::request_set requests_;
 };
 

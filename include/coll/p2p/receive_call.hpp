@@ -8,44 +8,58 @@ namespace coll::detail {
 class receive_call : public message_call {
  public:
   /// If `shape` is given, the message must be a tensor, whose extents it takes.
-  receive_call(context& comm, address from, arrival& found, const call_site& site, extent_list* shape = nullptr)
-      : message_call(comm, from, site), found_(found), shape_(shape) {}
+  receive_call(const address& from, const element_type& element, status& found, extent_list* shape = nullptr)
+      : message_call(from), element_(element), found_(found), shape_(shape) {}
 
  protected:
   [[nodiscard]] bool has_envelope() const { return shape_ != nullptr || comm_->chosen.full_checks; }
 
+  void require_room(const region& buffer) const {
+    require_writable(buffer, site_);
+    if (other_.peer != MPI_PROC_NULL) comm_->require_on_host(buffer, site_);
+  }
+
   void note(const MPI_Status& status) {
     const std::size_t total = mpi::received_bytes(status);
     head_ = has_envelope() && total >= sizeof(envelope) ? sizeof(envelope) : 0;
-    found_ = {status.MPI_SOURCE, status.MPI_TAG, total - head_};
+    bytes_ = total - head_;
+    found_ = {status.MPI_SOURCE, status.MPI_TAG, exact_quotient(bytes_, element_.size)};
   }
+
+  [[nodiscard]] bool is_whole() const { return found_.count * element_.size == bytes_; }
 
   /// Once the message is here: judges it, and unless its `elements` are null, copies them to `buffer`.
   progress deliver(const region& buffer, const std::byte* head, const std::byte* elements) {
     is_harmless_ = true;
-    if (has_envelope()) open_envelope(head, *buffer.element);
-    if (const std::size_t sent = found_.count(*buffer.element, site_); found_.bytes > buffer.bytes)
-      found_.refuse(site_, {"has ", sent, " elements, but the buffer holds ", buffer.count()});
-    if (elements != nullptr) write(buffer, 0, found_.bytes, elements);
+    if (has_envelope()) open_envelope(head);
+    require_whole();
+    if (bytes_ > buffer.bytes) refuse({"has ", found_.count, " elements, but the buffer holds ", buffer.count()});
+    if (elements != nullptr) write(buffer, 0, bytes_, elements);
     return progress::done;
   }
 
-  arrival& found_;
-  std::size_t head_ = 0;  ///< The bytes of the envelope.
+  void require_whole() const {
+    if (!is_whole()) refuse({"has ", bytes_, " bytes, which is no whole number of ", element_.name});
+  }
+
+  [[noreturn]] void refuse(text_pieces cause) const { refuse_message(found_, site_, cause); }
+
+  const element_type& element_;
+  status& found_;
+  std::size_t head_ = 0;   ///< The bytes of the envelope.
+  std::size_t bytes_ = 0;  ///< Those of the elements.
   bool is_harmless_ = false;
 
  private:
-  void open_envelope(const std::byte* head, const element_type& element) const {
+  void open_envelope(const std::byte* head) const {
     envelope cover;
     std::memcpy(static_cast<void*>(&cover), head, head_);
     const bool is_covered = cover.signature == envelope::mark;
     const bool wants_shape = shape_ != nullptr;
-    if (wants_shape && (!is_covered || cover.has_shape == 0)) found_.refuse(site_, {"was not sent by send_tensor"});
-    if (!is_covered) found_.refuse(site_, {"was not sent by coll, which full checks require"});
-    if (!wants_shape && cover.has_shape != 0)
-      found_.refuse(site_, {"was sent by send_tensor; receive it with recv_tensor"});
-    if (cover.item_id != element.item_id)
-      found_.refuse(site_, {"holds ", cover.element_name.view(), ", not ", element.name});
+    if (wants_shape && (!is_covered || cover.has_shape == 0)) refuse({"was not sent by send_tensor"});
+    if (!is_covered) refuse({"was not sent by coll, which full checks require"});
+    if (!wants_shape && cover.has_shape != 0) refuse({"was sent by send_tensor; receive it with recv_tensor"});
+    if (cover.item_id != element_.item_id) refuse({"holds ", cover.element_name.view(), ", not ", element_.name});
     if (wants_shape) *shape_ = cover.extents;
   }
 
@@ -67,8 +81,9 @@ class probe_call final : public receive_call {
     MPI_Status status;
     int is_there = 0;
     check_mpi(MPI_Iprobe(other_.peer, other_.tag, comm_->native, &is_there, &status), site_);
-    if (is_there != 0) note(status);
-    return done_if(is_there != 0);
+    if (is_there == 0) return progress::waiting;
+    is_harmless_ = true;
+    return note(status), require_whole(), progress::done;
   }
 };
 
@@ -78,13 +93,13 @@ class matched_receive final : public receive_call {
   using receive_call::receive_call;
 
   void run(const region& buffer) {
-    buffer_ = &buffer;
+    require_room(*(buffer_ = &buffer));
     if (other_.peer != MPI_PROC_NULL) wait();
   }
 
   /// Into a result that is made to fit.
-  void run(const element_type& element, result_maker maker) {
-    region made = describe_dense(nullptr, element, {1, {0}});
+  void run(result_maker maker) {
+    region made = describe_dense(nullptr, element_, {1, {0}});
     made_ = &made;
     maker_ = maker;
     run(made);
@@ -99,7 +114,7 @@ class matched_receive final : public receive_call {
     check_mpi(MPI_Improbe(other_.peer, other_.tag, comm_->native, &is_there, &matched, &status), site_);
     if (is_there == 0) return progress::waiting;
     note(status);
-    other_ = {found_.source, found_.tag};
+    other_ = {comm_->native, found_.source, found_.tag};
     is_matched_ = is_harmless_ = true;
     post(matched);
     is_harmless_ = false;
@@ -109,17 +124,15 @@ class matched_receive final : public receive_call {
   void post(MPI_Message& matched) {
     const bool is_made = made_ != nullptr;
     const region& buffer = *buffer_;
-    if (is_made) *made_ = maker_.make(maker_.result, {1, {found_.bytes / buffer.element->size}});
-    const bool fits = found_.bytes <= buffer.bytes && found_.bytes % buffer.element->size == 0;
+    if (is_made) *made_ = maker_.make(maker_.result, {1, {found_.count}});
+    const bool fits = bytes_ <= buffer.bytes && is_whole();
     // The envelope may yet refuse it, and then the caller's own buffer must be as it was.
-    const bool packs = !fits || (has_envelope() && !is_made) || !is_zero_copy(buffer, found_.bytes, has_envelope());
-    if (packs || has_envelope()) own_ = requests_.scratch(head_ + (packs ? found_.bytes : 0));
+    const bool packs = !fits || (has_envelope() && !is_made) || !is_zero_copy(buffer, bytes_, has_envelope());
+    if (packs || has_envelope()) own_ = requests_.scratch(head_ + (packs ? bytes_ : 0));
     if (packs) packed_ = own_ + head_;
-    const mpi::wire::block elements{packs ? packed_ : buffer.address(), found_.bytes};
+    const mpi::wire::block elements{packs ? packed_ : buffer.address(), bytes_};
     if (head_ != 0) requests_.receive({bounds(), site_, {{own_, head_}, elements}}, matched, site_);
-    else
-      requests_.receive({elements, fits ? *buffer.element : element_type_of<std::byte>, bounds(), site_}, matched,
-                        site_);
+    else requests_.receive({elements, fits ? element_ : element_type_of<std::byte>, bounds(), site_}, matched, site_);
   }
 
   const region* buffer_ = nullptr;
@@ -134,23 +147,22 @@ class matched_receive final : public receive_call {
 class posted_receive final : public receive_call {
  public:
   /// If it throws, nothing has been posted.
-  posted_receive(context& comm, const region& buffer, address from, arrival& found, const call_site& site)
-      : receive_call(comm, from, found, site), buffer_(buffer) {
-    require_writable(buffer, site);
+  posted_receive(const address& from, const region& buffer, status& found)
+      : receive_call(from, *buffer.element, found), buffer_(buffer) {
+    require_room(buffer);
     if (from.peer == MPI_PROC_NULL) return;
-    comm.require_on_host(buffer, site);
     const std::size_t bytes = (has_envelope() ? sizeof(envelope) : 0) + buffer.bytes;
-    const bool packs = has_envelope() || !buffer.direct() || comm.chosen.has_timeout();
+    const bool packs = has_envelope() || !buffer.direct() || comm_->chosen.has_timeout();
     landing_ = {packs ? requests_.scratch(bytes) : buffer.address(), bytes};
 #ifdef OPEN_MPI
     // Open MPI copies a long message whole into contiguous memory, however short that is. A gap in the type stops it.
     // These bytes are never read, and all receives share them so that they outlive an abandoned one.
     static std::array<std::byte, 3> spare{};
-    const mpi::wire memory{bounds(), site, { landing_, {&spare.front(), 1}, {&spare.back(), 1} }};
+    const mpi::wire memory{bounds(), site_, { landing_, {&spare.front(), 1}, {&spare.back(), 1} }};
 #else
-    const mpi::wire memory{landing_, bounds(), site};
+    const mpi::wire memory{landing_, bounds(), site_};
 #endif
-    requests_.receive(memory, endpoint(), site, mpi::request_set::even_too_long);
+    requests_.receive(memory, other_, site_, mpi::request_set::even_too_long);
   }
 
  private:
@@ -160,13 +172,11 @@ class posted_receive final : public receive_call {
     if (other_.peer == MPI_PROC_NULL) return progress::done;
     if (const std::scoped_lock for_truncation{comm_->driver.world_errors}; !requests_.test(site_))
       return progress::waiting;
-    int is_cancelled = 0;
-    MPI_Test_cancelled(&requests_.status(), &is_cancelled);
-    if (is_cancelled != 0) return progress::done;
+    if (mpi_query(MPI_Test_cancelled, &requests_.status()) != 0) return progress::done;
     is_harmless_ = true;
     note(requests_.status());
-    if (requests_.was_truncated() || head_ + found_.bytes > landing_.size())
-      found_.refuse(site_, {"is longer than the buffer, which holds ", buffer_.count(), " elements"});
+    if (requests_.was_truncated() || head_ + bytes_ > landing_.size())
+      refuse({"is longer than the buffer, which holds ", buffer_.count(), " elements"});
     return deliver(buffer_, landing_.data(), landing_.data() + head_);
   }
 

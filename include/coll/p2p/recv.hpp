@@ -1,11 +1,10 @@
 // Receives a message from one rank.
 #pragma once
 
-#include "coll/comm/communicator.hpp"
 #include "coll/comm/request.hpp"
 #include "coll/data/results.hpp"
 #include "coll/data/rules.hpp"
-#include "coll/p2p/status.hpp"
+#include "coll/p2p/message.hpp"
 
 namespace coll {
 
@@ -14,10 +13,7 @@ namespace coll {
 template <in_place_buffer Data, source Peer = from<1>>
 status recv(const communicator& comm, Data&& data, Peer peer = any_source, tag label = any_tag,
             std::source_location where = std::source_location::current()) {
-  const detail::call_site site{"recv", where};
-  detail::context& state = *detail::state_of(comm);
-  const detail::address from = detail::checked_origin(state, detail::peer_of(peer), detail::value_of(label), site);
-  return detail::status_of<element_of<Data>>(detail::receive_message(state, detail::describe(data), from, site), site);
+  return detail::receive_message(detail::checked_origin(comm, peer, label, {"recv", where}), detail::describe(data));
 }
 
 /// Receives into a new vector of the message's length.
@@ -25,12 +21,9 @@ template <storable_element T, memory_space Space = host_memory, source Peer = fr
 [[nodiscard]] message<vector_for<view<T, dims<1>, Space>>> recv(
     const communicator& comm, Peer peer = any_source, tag label = any_tag,
     std::source_location where = std::source_location::current()) {
-  const detail::call_site site{"recv", where};
-  detail::context& state = *detail::state_of(comm);
-  const detail::address from = detail::checked_origin(state, detail::peer_of(peer), detail::value_of(label), site);
+  const detail::address from = detail::checked_origin(comm, peer, label, {"recv", where});
   detail::vector_of<T, Space> elements;
-  const detail::arrival found =
-      detail::receive_message(state, detail::element_type_of<T>, detail::maker_of(elements), from, nullptr, site);
+  const status found = detail::receive_message(from, detail::element_type_of<T>, detail::maker_of(elements), nullptr);
   return {std::move(elements), found.source, found.tag};
 }
 
@@ -41,17 +34,15 @@ template <storable_element T, std::size_t N, memory_space Space = host_memory, s
 [[nodiscard]] message<tensor<T, dims<N>, Space>> recv_tensor(
     const communicator& comm, Peer peer = any_source, tag label = any_tag,
     std::source_location where = std::source_location::current()) {
-  const detail::call_site site{"recv_tensor", where};
-  detail::context& state = *detail::state_of(comm);
-  const detail::address from = detail::checked_origin(state, detail::peer_of(peer), detail::value_of(label), site);
+  const detail::address from = detail::checked_origin(comm, peer, label, {"recv_tensor", where});
   if (from.peer == MPI_PROC_NULL) return {};
   tensor<T, dims<1>, Space> elements;
   detail::extent_list sent;
-  const detail::arrival found =
-      detail::receive_message(state, detail::element_type_of<T>, detail::maker_of(elements), from, &sent, site);
+  const status found = detail::receive_message(from, detail::element_type_of<T>, detail::maker_of(elements), &sent);
   if (sent.ndim != N || sent.product(0, N) != elements.size())
-    found.refuse(site, {"has shape ", detail::shape_text(sent), ", which is no tensor of ", N, " axes of ",
-                        detail::element_name<T>()});
+    detail::refuse_message(found, from.site,
+                           {"has shape ", detail::shape_text(sent), ", which is no tensor of ", N, " axes of ",
+                            detail::element_name<T>()});
   return {{std::move(elements), detail::to_shape<dims<N>>(sent)}, found.source, found.tag};
 }
 
@@ -59,18 +50,17 @@ namespace detail {
 
 template <class Data>
 struct started_receive final : request_storage {
-  started_receive(Data&& given, const call_site& where) : data(std::forward<Data>(given)), site(where) {}
+  explicit started_receive(Data&& given) : data(std::forward<Data>(given)) {}
 
   static auto take(request_storage& storage) {
     auto& self = static_cast<started_receive&>(storage);
-    const status told = status_of<element_of<Data>>(self.found, self.site);
+    const status& told = self.found;
     if constexpr (temporary<Data>) return received<bare<Data>>{std::move(self.data), told.source, told.tag, told.count};
     else return told;
   }
 
   Data data;
-  call_site site;
-  arrival found;
+  status found;
 };
 
 }  // namespace detail
@@ -81,21 +71,16 @@ template <writable_buffer Data, source Peer = from<1>>
 request<std::conditional_t<viewable_buffer<Data>, status, received<std::remove_cvref_t<Data>>>> irecv(
     const communicator& comm, Data&& data, Peer peer = any_source, tag label = any_tag,
     std::source_location where = std::source_location::current()) {
-  const detail::call_site site{"irecv", where};
-  const detail::address from =
-      detail::checked_origin(*detail::state_of(comm), detail::peer_of(peer), detail::value_of(label), site);
-  auto storage = std::make_unique<detail::started_receive<Data>>(std::forward<Data>(data), site);
+  const detail::address from = detail::checked_origin(comm, peer, label, {"irecv", where});
+  auto storage = std::make_unique<detail::started_receive<Data>>(std::forward<Data>(data));
   auto& held = *storage;
-  return detail::request_access::make(detail::start_receive(detail::state_of(comm), detail::describe(held.data), from,
-                                                            held.found, std::move(storage), site),
-                                      &detail::started_receive<Data>::take);
+  return detail::make_request(detail::start_receive(from, detail::describe(held.data), held.found, std::move(storage)),
+                              &held.take);
 }
 
-/// @cond
 template <class... Arguments, class Rule = detail::broken_in_place_rule<Arguments...>>
 void recv(detail::last_resort, Arguments&&...) = delete;  // (comm, writable buffer, [from{rank}, [tag{t}]])
 template <class... Arguments, class Rule = detail::broken_in_place_rule<Arguments...>>
 void irecv(detail::last_resort, Arguments&&...) = delete;  // (comm, writable buffer, [from{rank}, [tag{t}]])
-/// @endcond
 
 }  // namespace coll

@@ -8,16 +8,13 @@ namespace coll::detail {
 class send_call final : public message_call {
  public:
   /// `shape` is the tensor's, if it is to travel too. `copies` frees `data` on return. If it throws, nothing is sent.
-  send_call(context& comm, const region& data, address to, const extent_list* shape, bool copies, const call_site& site)
-      : message_call(comm, to, site) {
-    require_readable(data, site);
+  send_call(const address& to, const region& data, const extent_list* shape, bool copies) try : message_call(to) {
+    require_readable(data, site_);
     if (to.peer == MPI_PROC_NULL) return;
-    comm.require_on_host(data, site);
-    try {
-      with_staging([&] { post(data, shape, copies); });
-    } catch (const device_error&) {
-      rethrow_at(site);
-    }
+    comm_->require_on_host(data, site_);
+    with_staging([&] { post(data, shape, copies); });
+  } catch (const device_error&) {
+    rethrow_at(to.site);
   }
 
   /// For one on the heap that needs nothing of its caller any more. It finishes during later waits.
@@ -51,8 +48,8 @@ class send_call final : public message_call {
     if (packs) read(data, 0, data.bytes, own + head);
     const mpi::wire::block elements{packs ? own + head : data.address(), data.bytes};
     comm_->note_destination(other_.peer);
-    if (head == 0) requests_.send({elements, *data.element, bounds(), site_}, endpoint(), site_);
-    else requests_.send({bounds(), site_, {{own, head}, elements}}, endpoint(), site_);
+    if (head == 0) requests_.send({elements, *data.element, bounds(), site_}, other_, site_);
+    else requests_.send({bounds(), site_, {{own, head}, elements}}, other_, site_);
   }
 
   progress advance() override { return done_if(requests_.test(site_)); }

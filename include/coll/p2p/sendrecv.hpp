@@ -1,9 +1,8 @@
 // Sends and receives at once, so that a ring of ranks cannot deadlock.
 #pragma once
 
-#include "coll/comm/communicator.hpp"
 #include "coll/data/rules.hpp"
-#include "coll/p2p/status.hpp"
+#include "coll/p2p/message.hpp"
 
 namespace coll {
 
@@ -12,14 +11,9 @@ namespace coll {
 template <buffer Sent, destination To, in_place_buffer Room, source From>
 status sendrecv(const communicator& comm, Sent&& sent, To to_peer, Room&& room, From from_peer, tag send_tag,
                 tag receive_tag, std::source_location where = std::source_location::current()) {
-  const detail::call_site site{"sendrecv", where};
-  detail::context& state = *detail::state_of(comm);
-  const detail::address to =
-      detail::checked_destination(state, detail::peer_of(to_peer), detail::value_of(send_tag), site);
-  const detail::address from =
-      detail::checked_origin(state, detail::peer_of(from_peer), detail::value_of(receive_tag), site);
-  return detail::status_of<element_of<Room>>(
-      detail::send_and_receive(state, detail::describe(sent), to, detail::describe(room), from, site), site);
+  const detail::address to = detail::checked_destination(comm, to_peer, send_tag, {"sendrecv", where});
+  const detail::address from = detail::checked_origin(comm, from_peer, receive_tag, to.site);
+  return detail::send_and_receive(to, detail::describe(sent), from, detail::describe(room));
 }
 
 /// The same, with one tag for both messages.
@@ -29,9 +23,7 @@ status sendrecv(const communicator& comm, Sent&& sent, To to_peer, Room&& room, 
   return coll::sendrecv(comm, sent, to_peer, room, from_peer, label, label, where);
 }
 
-/// @cond
 template <class... Arguments, class Rule = detail::broken_rule<Arguments...>>
 void sendrecv(detail::last_resort, Arguments&&...) = delete;  // (comm, buffer, to{r}, writable buffer, from{r}, [tags])
-/// @endcond
 
 }  // namespace coll

@@ -1,10 +1,7 @@
 // What a receive tells about its message.
 #pragma once
 
-#include <concepts>
-#include <cstddef>
-
-#include "coll/p2p/message.hpp"
+#include "coll/data/roles.hpp"
 
 namespace coll {
 
@@ -32,12 +29,4 @@ struct received {
   std::size_t count = 0;  ///< The number of elements that arrived.
 };
 
-namespace detail {
-
-template <element T>
-status status_of(const arrival& found, const call_site& site) {
-  return {found.source, found.tag, found.count(element_type_of<T>, site)};
-}
-
-}  // namespace detail
 }  // namespace coll

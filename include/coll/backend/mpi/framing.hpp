@@ -4,8 +4,6 @@
 // a few elements behind a head that says whether a rank has failed on them. The news travels with the data.
 #pragma once
 
-#include <cstring>
-
 #include "coll/data/reducer.hpp"
 
 namespace coll::detail::mpi {
@@ -13,11 +11,6 @@ namespace coll::detail::mpi {
 class framing {
  public:
   struct head {
-    static head of(const std::byte* frame) {
-      head result;
-      std::memcpy(static_cast<void*>(&result), frame, sizeof result);
-      return result;
-    }
     void store(std::byte* frame) const { std::memcpy(frame, this, sizeof *this); }
 
     std::uint32_t bytes = 0;  ///< Of its elements. The last frame may have room to spare.

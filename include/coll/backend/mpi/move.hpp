@@ -45,13 +45,21 @@ inline bool fits_one_call(const batch& calls, const partition& parts) {
 
 inline bool shares_address(const transfer& task) { return task.in.whole().data == task.out.whole().data; }
 
-inline std::byte* whole_source(batch& calls, const transfer& task) {
-  const bool in_place = task.plays_root(calls.ranks().rank) && shares_address(task);
-  return calls.source(task.in.whole(), 0, task.in.whole().bytes, in_place);
-}
-
-inline std::byte* whole_target(batch& calls, const transfer& task) {
-  return calls.target(task.out.whole(), 0, task.out.whole().bytes);
+/// One of those, with `bytes` in each part. `root` is its argument for that, if it has one.
+template <class Blocking, class Started, class... Root>
+bool move_in_one_call(batch& calls, const transfer& task, std::size_t bytes, Blocking blocking, Started started,
+                      Root... root) {
+  if (bytes == 0) return true;
+  const region& in = task.in.whole();
+  const region& out = task.out.whole();
+  const bool is_root = task.plays_root(calls.ranks().rank);
+  const bool scatters = task.kind->id == transfer_kind::scatter;
+  const std::byte* const source =
+      is_root || !scatters ? calls.source(in, 0, in.bytes, is_root && shares_address(task)) : nullptr;
+  calls.call(blocking, started, source, static_cast<int>(bytes), MPI_BYTE,
+             is_root || scatters ? calls.target(out, 0, out.bytes) : nullptr, static_cast<int>(bytes), MPI_BYTE,
+             static_cast<int>(root)...);
+  return true;
 }
 
 inline bool barrier(batch& calls, const transfer&, cursor&) { return calls.call(MPI_Barrier, MPI_Ibarrier), true; }
@@ -105,12 +113,8 @@ inline bool allgatherv(batch& calls, const transfer& task, cursor& at) {
 inline bool allgather(batch& calls, const transfer& task, cursor& at) {
   const std::size_t total = task.out.start(calls.ranks().size);
   if (total == 0) return true;
-  if (fits_one_call(calls, task.out)) {
-    const int count = static_cast<int>(task.out.bytes(0));
-    const std::byte* const source = whole_source(calls, task);
-    calls.call(MPI_Allgather, MPI_Iallgather, source, count, MPI_BYTE, whole_target(calls, task), count, MPI_BYTE);
-    return true;
-  }
+  if (fits_one_call(calls, task.out))
+    return move_in_one_call(calls, task, task.out.bytes(0), MPI_Allgather, MPI_Iallgather);
   // At one rank, MPICH 4 ignores the displacement of MPI_Allgatherv.
   if (total <= calls.ranks().bounds.mpi_count && calls.ranks().size > 1) return allgatherv(calls, task, at);
   return pairwise(
@@ -118,44 +122,28 @@ inline bool allgather(batch& calls, const transfer& task, cursor& at) {
 }
 
 inline bool gather(batch& calls, const transfer& task, cursor& at) {
-  const bool is_root = calls.ranks().rank == task.root;
-  if (!fits_one_call(calls, task.out))
-    return pairwise(
-        calls, at, [&](std::size_t rank) { return rank == task.root ? task.in.whole() : region{}; },
-        [&](std::size_t rank) { return is_root ? task.out[rank] : region{}; });
-  if (const int count = static_cast<int>(task.out.bytes(0)); count != 0) {
-    const std::byte* const source = whole_source(calls, task);
-    calls.call(MPI_Gather, MPI_Igather, source, count, MPI_BYTE, is_root ? whole_target(calls, task) : nullptr, count,
-               MPI_BYTE, static_cast<int>(task.root));
-  }
-  return true;
+  if (fits_one_call(calls, task.out))
+    return move_in_one_call(calls, task, task.out.bytes(0), MPI_Gather, MPI_Igather, task.root);
+  return pairwise(
+      calls, at, [&](std::size_t rank) { return rank == task.root ? task.in.whole() : region{}; },
+      [&](std::size_t rank) { return calls.ranks().rank == task.root ? task.out[rank] : region{}; });
 }
 
 inline bool scatter(batch& calls, const transfer& task, cursor& at) {
-  const bool is_root = calls.ranks().rank == task.root;
-  if (!fits_one_call(calls, task.in))
-    return pairwise(
-        calls, at, [&](std::size_t rank) { return is_root ? task.in[rank] : region{}; },
-        [&](std::size_t rank) { return rank == task.root ? task.out.whole() : region{}; });
-  if (const int count = static_cast<int>(task.in.bytes(0)); count != 0) {
-    const std::byte* const source = is_root ? whole_source(calls, task) : nullptr;
-    calls.call(MPI_Scatter, MPI_Iscatter, source, count, MPI_BYTE, whole_target(calls, task), count, MPI_BYTE,
-               static_cast<int>(task.root));
-  }
-  return true;
+  if (fits_one_call(calls, task.in))
+    return move_in_one_call(calls, task, task.in.bytes(0), MPI_Scatter, MPI_Iscatter, task.root);
+  return pairwise(
+      calls, at, [&](std::size_t rank) { return calls.ranks().rank == task.root ? task.in[rank] : region{}; },
+      [&](std::size_t rank) { return rank == task.root ? task.out.whole() : region{}; });
 }
 
 /// Input and output may be the same buffer only if their parts are the same.
 inline bool alltoall(batch& calls, const transfer& task, cursor& at) {
-  if (!fits_one_call(calls, task.in))
-    return pairwise(
-        calls, at, [&](std::size_t rank) { return task.in[rank]; }, [&](std::size_t rank) { return task.out[rank]; },
-        !task.in.is_listed() && shares_address(task));
-  if (const int count = static_cast<int>(task.in.bytes(0)); count != 0) {
-    const std::byte* const source = whole_source(calls, task);
-    calls.call(MPI_Alltoall, MPI_Ialltoall, source, count, MPI_BYTE, whole_target(calls, task), count, MPI_BYTE);
-  }
-  return true;
+  if (fits_one_call(calls, task.in))
+    return move_in_one_call(calls, task, task.in.bytes(0), MPI_Alltoall, MPI_Ialltoall);
+  return pairwise(
+      calls, at, [&](std::size_t rank) { return task.in[rank]; }, [&](std::size_t rank) { return task.out[rank]; },
+      !task.in.is_listed() && shares_address(task));
 }
 
 }  // namespace coll::detail::mpi

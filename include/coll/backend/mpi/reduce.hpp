@@ -103,22 +103,6 @@ class folding {
   std::size_t growth_;
 };
 
-/// Never in place as MPI sees it, for which Open MPI would copy the input. The first rank's output then holds anything.
-inline bool exscan(batch& calls, const transfer& task, cursor& at) {
-  const folding how{calls, task.op};
-  const region& in = task.in.whole();
-  const region& out = task.out.whole();
-  const std::size_t rank = calls.ranks().rank;
-  return next_chunk(at, in.bytes, how.chunk_bytes(), [&](std::size_t offset, std::size_t bytes) {
-    const std::byte* const operand = how.operand(in, offset, bytes, in.address() == out.address());
-    std::byte* const result = rank != 0 ? how.result(out, offset, bytes, rank)
-                              : !how.converts() && calls.is_zero_copy(out.direct())
-                                  ? out.address(offset)
-                                  : calls.scratch(how.carried_bytes(bytes));
-    calls.call(MPI_Exscan, MPI_Iexscan, operand, result, how.count(bytes), how.datatype, how.operation);
-  });
-}
-
 /// MPI wants all ranks or none to work in place, so all do.
 inline bool allreduce_or_scan(batch& calls, const transfer& task, cursor& at) {
   const folding how{calls, task.op};
@@ -135,24 +119,32 @@ inline bool allreduce_or_scan(batch& calls, const transfer& task, cursor& at) {
   });
 }
 
-/// Never in place as MPI sees it: MPICH 4 crashes at that on any root but the first.
-inline bool reduce(batch& calls, const transfer& task, cursor& at) {
+/// Never in place as MPI sees it: MPICH 4 crashes at that on any root but the first, and Open MPI's exscan would copy
+/// the input. The first rank's output of an exscan then holds anything.
+inline bool reduce_or_exscan(batch& calls, const transfer& task, cursor& at) {
   const folding how{calls, task.op};
   const region& in = task.in.whole();
   const region& out = task.out.whole();
-  const bool is_root = calls.ranks().rank == task.root;
+  const bool has_output = task.plays_root(calls.ranks().rank);
+  const std::size_t contributors = task.contributors(calls.ranks().rank, calls.ranks().size);
   return next_chunk(at, in.bytes, how.chunk_bytes(), [&](std::size_t offset, std::size_t bytes) {
-    const std::byte* const operand = how.operand(in, offset, bytes, is_root && in.address() == out.address());
-    std::byte* const result = is_root ? how.result(out, offset, bytes, calls.ranks().size) : nullptr;
-    calls.call(MPI_Reduce, MPI_Ireduce, operand, result, how.count(bytes), how.datatype, how.operation,
-               static_cast<int>(task.root));
+    const std::byte* const operand = how.operand(in, offset, bytes, has_output && in.address() == out.address());
+    std::byte* result = contributors != 0 ? how.result(out, offset, bytes, contributors) : nullptr;
+    if (has_output && contributors == 0)
+      result = !how.converts() && calls.is_zero_copy(out.direct()) ? out.address(offset)
+                                                                   : calls.scratch(how.carried_bytes(bytes));
+    if (task.root == transfer::no_root)
+      calls.call(MPI_Exscan, MPI_Iexscan, operand, result, how.count(bytes), how.datatype, how.operation);
+    else
+      calls.call(MPI_Reduce, MPI_Ireduce, operand, result, how.count(bytes), how.datatype, how.operation,
+                 static_cast<int>(task.root));
   });
 }
 
 /// For more than one call of MPI's takes.
 inline bool reduce_part_by_part(batch& calls, const transfer& task, cursor& at) {
   const region part = task.in[at.part];
-  if (!reduce(calls, {nullptr, part, task.out, task.op, at.part}, at)) return false;
+  if (!reduce_or_exscan(calls, {nullptr, part, task.out, task.op, at.part}, at)) return false;
   at.offset = 0;
   return ++at.part == calls.ranks().size;
 }

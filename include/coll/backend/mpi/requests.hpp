@@ -97,9 +97,8 @@ class request_set {
     request& next = requests_[finished_];
     int done = 0;
     const int code = MPI_Test(&next.handle, &done, &status_);
-    int kind = MPI_SUCCESS;
-    if (code != MPI_SUCCESS && next.bytes == even_too_long) MPI_Error_class(code, &kind);
-    was_truncated_ = kind == MPI_ERR_TRUNCATE;
+    was_truncated_ =
+        code != MPI_SUCCESS && next.bytes == even_too_long && mpi_query(MPI_Error_class, code) == MPI_ERR_TRUNCATE;
     if (!was_truncated_) check_mpi(code, site);
     if (!was_truncated_ && done == 0) return false;
     if (next.bytes < even_too_long && received_bytes(status_) != next.bytes)

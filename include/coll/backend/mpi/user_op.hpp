@@ -18,7 +18,7 @@ struct op_carrier {
     op_carrier& self = *static_cast<op_carrier*>(job.callable);
     std::byte* next = job.out;
     for (const std::byte* frame = job.out; frame != job.out + job.count * self.unit; frame += self.unit) {
-      const auto head = framing::head::of(frame);
+      const auto head = load_unaligned<framing::head>(frame);
       if (head.failed_rank >= 0) self.failed_rank = head.failed_rank;
       std::memmove(next, frame + sizeof head, head.bytes);
       next += head.bytes;
@@ -112,8 +112,8 @@ class op_carriers {
 
   void fold_frames(op_carrier& carrier, reducer op, const std::byte* left, std::byte* right, std::size_t bytes) {
     for (std::size_t at = 0; at != bytes; at += carrier.unit) {
-      auto head = framing::head::of(right + at);
-      if (head.failed_rank < 0) head.failed_rank = framing::head::of(left + at).failed_rank;
+      auto head = load_unaligned<framing::head>(right + at);
+      if (head.failed_rank < 0) head.failed_rank = load_unaligned<framing::head>(left + at).failed_rank;
       if (head.failed_rank < 0 && op.type != nullptr) try {
           fold(op, left + at + sizeof head, right + at + sizeof head, head.bytes);
         } catch (...) {

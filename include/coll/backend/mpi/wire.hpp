@@ -1,7 +1,6 @@
 // Describes one message to MPI, however long it is.
 #pragma once
 
-#include <initializer_list>
 #include <span>
 
 #include "coll/backend/limits.hpp"

@@ -6,13 +6,6 @@
 
 namespace coll::detail::shm {
 
-/// A stretch of `in` where a kernel can read it: in place, or else in scratch memory.
-inline const std::byte* operand(const team& ranks, const region& in, std::size_t offset, std::size_t bytes) {
-  if (in.direct()) return in.address(offset);
-  read(in, offset, bytes, ranks.scratch());
-  return ranks.scratch();
-}
-
 /// Where a kernel can write a stretch of `out`. A `write` from there completes it, and costs nothing if that is `out`.
 inline std::byte* target(const team& ranks, const region& out, std::size_t offset) {
   return out.direct() ? out.address(offset) : ranks.scratch();

@@ -1,8 +1,6 @@
 // Where things lie in the shared memory of a node's ranks.
 #pragma once
 
-#include <atomic>
-
 #include "coll/backend/limits.hpp"
 #include "coll/backend/shm/roster.hpp"
 

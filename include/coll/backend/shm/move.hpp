@@ -1,8 +1,6 @@
 // The same-node collectives that only move data. No buffer is written before the first step has shown agreement.
 #pragma once
 
-#include <utility>
-
 #include "coll/backend/shm/team.hpp"
 
 namespace coll::detail::shm {

@@ -7,10 +7,7 @@
 // read. The only reader of a slot is its next writer, so program order keeps those reads before the next writes.
 #pragma once
 
-#include <atomic>
-
 #include "coll/backend/shm/roster.hpp"
-#include "coll/os/segment.hpp"
 
 namespace coll::detail::shm {
 
@@ -33,15 +30,6 @@ class pair {
   /// `memory` holds two blocks of zeros. `side` is 0 on one rank and 1 on the other.
   pair(std::byte* memory, std::size_t block_bytes, std::size_t side)
       : blocks_(memory), block_bytes_(block_bytes), side_(side), roster_(memory, block_bytes, side, 2) {}
-
-  /// The same, and keeps the memory.
-  pair(os::segment memory, std::size_t side) : pair(memory.data(), memory.handle().bytes / 2, side) {
-    memory_ = std::move(memory);
-  }
-
-  pair(const pair&) = delete;
-  pair& operator=(const pair&) = delete;
-  ~pair() = default;
 
   [[nodiscard]] std::size_t capacity() const { return block_bytes_ - sizeof(roster_entry) - sizeof(head); }
 
@@ -80,7 +68,6 @@ class pair {
     return bytes <= sizeof slot.small ? slot.small : reinterpret_cast<std::byte*>(&slot + 1);
   }
 
-  os::segment memory_;
   std::byte* blocks_;
   std::size_t block_bytes_;
   std::size_t side_;

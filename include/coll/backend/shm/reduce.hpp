@@ -44,7 +44,7 @@ inline progress agree_and_decline(team& ranks, const cursor& at) {
         const std::size_t bytes = piece_length(in.bytes, offset, piece);
         if (count == 0 || bytes == 0) return;
         std::byte* const result = target(ranks, out, offset);
-        fold_inboxes(ranks, task.op, count, operand(ranks, in, offset, bytes), result, bytes);
+        fold_inboxes(ranks, task.op, count, readable(in, offset, bytes, ranks.scratch()), result, bytes);
         write(out, offset, bytes, result);
       });
 }
@@ -70,7 +70,7 @@ inline void fold_level(team& ranks, const transfer& task, cursor& at, const leve
 [[gnu::noinline]] inline progress butterfly_fold(team& ranks, const transfer& task, cursor& at) {
   const std::size_t bytes = task.in.whole().bytes;
   if (at.steps == 0) {
-    task.op.load(ranks.outbox(bytes * task.op.growth()), operand(ranks, task.in.whole(), 0, bytes), bytes);
+    task.op.load(ranks.outbox(bytes * task.op.growth()), readable(task.in.whole(), 0, bytes, ranks.scratch()), bytes);
     at.at_each_level = &fold_level;
     return ranks.arrive();
   }
@@ -143,7 +143,7 @@ class sliced_fold {
     if (bytes == 0) return;
     for (std::size_t rank = 0; rank != ranks_.size(); ++rank) {
       std::byte* const cell = ranks_.inbox(rank, chunk_) + me * slice_;
-      ranks_.operands()[rank] = rank == me ? operand(ranks_, in_, offset, bytes) : cell;
+      ranks_.operands()[rank] = rank == me ? readable(in_, offset, bytes, ranks_.scratch()) : cell;
       ranks_.targets()[rank] = !gets_result(rank) ? nullptr : rank == me ? target(ranks_, out_, offset) : cell;
     }
     fold_to_targets(ranks_, task_, bytes);
@@ -192,7 +192,7 @@ inline progress reduce_scatter(team& ranks, const transfer& task, cursor& at) {
         const std::size_t bytes = piece_length(out.bytes, offset, table.bytes());
         if (bytes == 0) return;
         for (std::size_t rank = 0; rank != ranks.size(); ++rank) ranks.operands()[rank] = table.from_rank(rank);
-        ranks.operands()[ranks.rank()] = operand(ranks, task.in[ranks.rank()], offset, bytes);
+        ranks.operands()[ranks.rank()] = readable(task.in[ranks.rank()], offset, bytes, ranks.scratch());
         fold_into(ranks, task.op, out, offset, bytes);
       });
 }

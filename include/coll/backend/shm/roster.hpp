@@ -2,8 +2,6 @@
 #pragma once
 
 #include <atomic>
-#include <cstring>
-#include <string>
 
 #include "coll/data/error.hpp"
 #include "coll/os/process.hpp"
@@ -19,13 +17,8 @@ enum class presence : std::uint8_t { here, left, failed, timed_out, died };
 [[noreturn, gnu::cold]] inline void fail_without(std::size_t rank, presence state, const char* owned,
                                                  std::string_view task, const call_site& site) {
   constexpr const char* deeds[]{"", "dropped the ", "failed", "timed out", "died"};
-  const text_pieces cause{"rank ",
-                          rank,
-                          " ",
-                          deeds[static_cast<std::size_t>(state)],
-                          state == presence::left ? owned : "",
-                          " without completing ",
-                          task};
+  const char* const deed = deeds[static_cast<std::size_t>(state)];
+  const text_pieces cause{"rank ", rank, " ", deed, state == presence::left ? owned : "", " without completing ", task};
   if (state == presence::timed_out) site.fail<timeout_error>(cause);
   site.fail<error>(cause);
 }

@@ -12,8 +12,6 @@
 // That is the C++ memory model's promise, so it holds on Arm as on x86.
 #pragma once
 
-#include <cstring>
-
 #include "coll/backend/backend.hpp"
 #include "coll/backend/shm/layout.hpp"
 #include "coll/backend/shm/one_way.hpp"
