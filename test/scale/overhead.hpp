@@ -27,8 +27,8 @@ inline void check_overhead(int rank, int ranks, int n) {
     expect(is_right, "the result of " + name);
     if (rank != 0) return;
     print(name, ranks, cost);
-    expect(cost.collectives == (elements > 100 ? 2 : 1) && cost.messages == 0 &&
-               std::cmp_equal(cost.bytes, elements * sizeof(int)),
+    expect(cost.collectives == (elements * sizeof(int) > coll::detail::limits{}.polled_bytes ? 2 : 1) &&
+               cost.messages == 0 && std::cmp_equal(cost.bytes, elements * sizeof(int)),
            name + " sends more than MPI's call would");
     expect(cost.allocations == 0, name + " allocates");
   };

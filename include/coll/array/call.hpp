@@ -27,7 +27,7 @@ inline void communicate(const communicator& comm, const call_site& site, callbac
 
 /// A later part of a call, after `agree_on`.
 inline void communicate(const communicator& comm, const call_site& site, callback<void(call_sequence&)> body) {
-  call_sequence::run(*state_of(comm), site, std::nullopt, body);
+  call_sequence::run(*state_of(comm), site, {}, body);
 }
 
 /// For a caller's buffer that a call uses.

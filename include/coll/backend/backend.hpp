@@ -88,6 +88,8 @@ struct pattern {
   progress (*shm)(shm::team&, const transfer&, cursor&);
   /// Makes the MPI calls of one round. Returns whether that was the last.
   bool (*mpi)(mpi::batch&, const transfer&, cursor&);
+  /// For a fold: combines some bytes of each rank's operand into the targets of those that get a result.
+  void (*fold_to_targets)(const shm::team&, const reducer&, std::size_t, fold_scope) = nullptr;
 };
 
 }  // namespace coll::detail

@@ -77,6 +77,8 @@ class ragged_alltoall_call final : public uneven_alltoall_call {
     return {&patterns::alltoall, parts, parts};
   }
 
+  void conclude() override { provide_counts(); }
+
   void merge_heads() override {
     for (std::size_t at = 0; at != notes_.size(); at += note_words)
       for (std::size_t i = 0; i != head_words; ++i) table_.head()[i] |= notes_[at + i];

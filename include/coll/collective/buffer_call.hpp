@@ -49,8 +49,8 @@ class buffer_call : public collective {
 
   void provide_output(std::size_t count) { provide_output(extent_list{1, {count}}); }
 
-  /// A ragged result gets its counts.
-  void conclude() override {
+  /// For a call whose result may be ragged.
+  void provide_counts() const {
     for (std::size_t peer = 0; buffers_.result_counts != nullptr && peer + 1 < offsets_.size(); ++peer)
       buffers_.result_counts->push_back(share_of(offsets_, peer));
   }

@@ -26,6 +26,7 @@ class even_join_call final : public buffer_call {
 class ragged_join_call final : public buffer_call {
   using buffer_call::buffer_call;
 
+  void conclude() override { provide_counts(); }
   [[nodiscard]] bool has_counts() const { return options().counts.is_given(); }
   [[nodiscard]] bool exchanges_sizes() const override { return !has_counts() || (is_checked() && options().root); }
 

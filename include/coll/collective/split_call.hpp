@@ -55,6 +55,7 @@ class even_split_call final : public split_call {
 class ragged_split_call final : public split_call {
   using split_call::split_call;
 
+  void conclude() override { provide_counts(); }
   [[nodiscard]] bool exchanges_sizes() const override { return returns_result() || is_checked(); }
 
   void prepare() override {

@@ -57,8 +57,8 @@ class call : public operation {
   }
 
   /// For the owner of a request. When it returns, MPI no longer uses any memory that is about to die.
-  virtual void release() noexcept {
-    if (wind_down()) destroy();
+  void release() noexcept {
+    if (!dispatch(&call::leave_to_engine, *this) && wind_down()) dispatch(&call::dispose, *this);
   }
 
   [[nodiscard]] bool is_over() const { return is_over_.load(std::memory_order_acquire); }
@@ -91,6 +91,9 @@ class call : public operation {
   virtual void abandon(shm::presence /*reason*/) noexcept {}
   /// Tries to end it early, because nobody wants the result.
   virtual void cancel() noexcept {}
+  /// For a dropped request: whether it has detached itself. If not, it is wound down and then disposed of.
+  virtual bool leave_to_engine() noexcept { return false; }
+  virtual void dispose() noexcept { destroy(); }
   /// Whether the communicator still works after the exception that `advance` has just thrown.
   [[nodiscard]] virtual bool error_is_harmless() const { return false; }
   /// What a timeout says that it waited for.

@@ -12,13 +12,12 @@ class call_sequence {
  public:
   /// Calls `body`. Given a `check`, ranks also `agree` on it, on any transport. That rides on the first transfer of
   /// `body`, which must write nothing before.
-  [[gnu::noinline]] static void run(context& comm, const call_site& site,
-                                    std::optional<callback<void(signature&)>> check,
+  [[gnu::noinline]] static void run(context& comm, const call_site& site, callback<void(signature&)> check,
                                     callback<void(call_sequence&)> body) {
     const collective_guard guard{comm, site};
     call_sequence via{comm, site};
     try {
-      if (!check || via.passes(*check)) with_staging([&] { body(via); });
+      if (!check || via.passes(check)) with_staging([&] { body(via); });
       if (via.must_agree_) via({&patterns::barrier});
     } catch (...) {
       if (via.has_failed_) throw;

@@ -4,7 +4,7 @@
 
 namespace coll::detail {
 
-COLL_DETAIL_INLINE void call_releaser::operator()(call* work) const noexcept { dispatch(&call::release, *work); }
+COLL_DETAIL_INLINE void call_releaser::operator()(call* work) const noexcept { work->release(); }
 COLL_DETAIL_INLINE bool test_call(call& work) { return work.test(); }
 COLL_DETAIL_INLINE void wait_for_call(call& work) { work.wait(); }
 COLL_DETAIL_INLINE std::size_t wait_for_any_call(std::span<call* const> calls) { return call::wait_any(calls); }

@@ -18,16 +18,18 @@ class callback;
 template <class Result, class... Arguments>
 class callback<Result(Arguments...)> {
  public:
+  callback() = default;
   template <class Callable>
   callback(const Callable& callable)
       : callable_(&callable),
         call_([](const void* self, Arguments... given) { return (*static_cast<const Callable*>(self))(given...); }) {}
 
   Result operator()(Arguments... given) const { return call_(callable_, given...); }
+  explicit operator bool() const { return call_ != nullptr; }
 
  private:
-  const void* callable_;
-  Result (*call_)(const void*, Arguments...);
+  const void* callable_ = nullptr;
+  Result (*call_)(const void*, Arguments...) = nullptr;
 };
 
 }  // namespace coll::detail

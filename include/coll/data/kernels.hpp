@@ -102,12 +102,12 @@ class vector_kernel {
   }
 
 #ifdef __x86_64__
-  // Every processor with AVX2 has F16C.
-  [[gnu::target("avx2,f16c"), gnu::flatten]] static std::size_t bulk_avx2(const fold_job& job) {
+  // Every processor with AVX2 takes the other two. Each further set of them would add to every build.
+  [[gnu::target("avx2,f16c,prfchw"), gnu::flatten]] static std::size_t bulk_avx2(const fold_job& job) {
     return fold_bulk<32>(job);
   }
 
-  [[gnu::target("avx512f,avx512bw,avx512dq,avx512vl,f16c"), gnu::flatten]] static std::size_t bulk_avx512(
+  [[gnu::target("avx512f,avx512bw,avx512dq,avx512vl,f16c,prfchw"), gnu::flatten]] static std::size_t bulk_avx512(
       const fold_job& job) {
     constexpr bool converts = std::same_as<In, binary16_format> || std::same_as<Out, binary16_format>;
     return fold_bulk<(converts ? 32 : 64)>(job);

@@ -108,13 +108,13 @@ struct bfloat16_format {
 
 // F16C, written as assembly because <immintrin.h> would add half a second to every build.
 #ifdef __x86_64__
-[[gnu::target("avx2,f16c")]] inline void f16c_load(lanes<float, 8>& to, const std::byte* from) {
+[[gnu::target("avx2,f16c,prfchw")]] inline void f16c_load(lanes<float, 8>& to, const std::byte* from) {
   lanes<std::uint16_t, 8> halves;
   std::memcpy(&halves, from, sizeof halves);
   __asm__("vcvtph2ps {%1, %0|%0, %1}" : "=x"(to) : "x"(halves));
 }
 
-[[gnu::target("avx2,f16c")]] inline void f16c_store(std::byte* to, const lanes<float, 8>& from) {
+[[gnu::target("avx2,f16c,prfchw")]] inline void f16c_store(std::byte* to, const lanes<float, 8>& from) {
   lanes<std::uint16_t, 8> halves;
   __asm__("vcvtps2ph {$0, %1, %0|%0, %1, 0}" : "=x"(halves) : "x"(from));
   std::memcpy(to, &halves, sizeof halves);

@@ -14,8 +14,7 @@ class field_run : public plan_run {
   using plan_run::plan_run;
 
   /// A request lets go of it. It stays with its plan, for a later run.
-  void release() noexcept final {
-    if (!wind_down()) return;
+  void dispose() noexcept final {
     action_.callable.reset();
     const std::shared_ptr<void> last_owner = std::move(holder_);
   }

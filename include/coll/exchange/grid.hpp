@@ -41,8 +41,8 @@ class grid {
   /// differ in their options.
   explicit grid(const communicator& comm, const grid_options<N>& choices = {},
                 std::source_location where = std::source_location::current())
-      : state_(std::make_shared<detail::grid_layout>(comm, choices.dims.values(), choices.periodic,
-                                                     detail::call_site{"grid", where})) {}
+      : state_(
+            std::make_shared<state>(comm, choices.dims.values(), choices.periodic, detail::call_site{"grid", where})) {}
 
   grid(const grid&) = default;             ///< There is no move, so that no grid is ever empty.
   grid& operator=(const grid&) = default;  ///< Shares the state of the other.
@@ -108,7 +108,9 @@ class grid {
   /// The ranks whose places differ from this one's only on the given axis, numbered by their place on it. The first
   /// call for an axis is collective over the whole grid; later ones return the same communicator.
   [[nodiscard]] communicator along(axis line, std::source_location where = std::source_location::current()) const {
-    return state_->line(detail::value_of(line), {"along", where});
+    const std::size_t which = state_->checked(detail::value_of(line), {"along", where});
+    auto& known = state_->lines[which];
+    return known ? *known : known.emplace(state_->line(which, {"along", where}));
   }
 
   /// `along(axis{1})`: the ranks that share this one's first coordinate.
@@ -128,6 +130,11 @@ class grid {
  private:
   friend detail::private_access;
 
+  struct state : detail::grid_layout {
+    using grid_layout::grid_layout;
+    std::array<std::optional<communicator>, N> lines;  ///< Those that `along` has made.
+  };
+
   template <class T = int>
   static std::array<T, N> narrowed(const auto& place) {
     std::array<T, N> result{};
@@ -135,7 +142,7 @@ class grid {
     return result;
   }
 
-  std::shared_ptr<detail::grid_layout> state_;
+  std::shared_ptr<state> state_;
 };
 
 }  // namespace coll

@@ -68,14 +68,12 @@ class grid_layout {
     return wrapped(axis, ndim);
   }
 
-  /// The ranks whose places differ from this one's only on an axis. The first call for each is collective.
-  const communicator& line(any_integer along, const call_site& site) {
-    const std::size_t axis = checked(along, site);
-    if (lines_[axis]) return *lines_[axis];
+  /// Collective. The ranks whose places differ from this one's only on `axis`.
+  [[nodiscard]] communicator line(std::size_t axis, const call_site& site) const {
     agree(*state_of(comm), site, [&](signature& shared) { shared.axis = axis; });
     place first = coords;
     first[axis] = 0;
-    return lines_[axis].emplace(comm.split(rank_at({}, {first.data(), ndim}), coords[axis], site.where));
+    return comm.split(rank_at({}, {first.data(), ndim}), coords[axis], site.where);
   }
 
   // They never change.
@@ -103,8 +101,6 @@ class grid_layout {
     for (std::size_t axis = 0, next = 0; axis != ndim; ++axis)
       dims[axis] = wanted[axis] != 0 ? wanted[axis] : chosen[next++];
   }
-
-  std::array<std::optional<communicator>, max_axes> lines_;
 };
 
 }  // namespace coll::detail

@@ -32,8 +32,8 @@ struct line_registers {
   half high;
 };
 
-[[gnu::target("avx2,prfchw")]] inline void copy_by_lines(std::byte* to, const std::byte* from, std::size_t bytes,
-                                                         stores how) {
+[[gnu::target("avx2,f16c,prfchw")]] inline void copy_by_lines(std::byte* to, const std::byte* from, std::size_t bytes,
+                                                              stores how) {
   constexpr std::size_t worth_a_fence = 4096;
   const std::size_t last = bytes - cache_line;
   std::size_t at = (0 - reinterpret_cast<std::uintptr_t>(to)) % cache_line;
@@ -59,9 +59,9 @@ struct line_registers {
 }
 
 /// Returns how many bytes it has copied.
-[[gnu::target("avx2")]] inline std::size_t copy_beside_by_lines(std::byte* to, const std::byte* far, std::byte* first,
-                                                                std::byte* second, const std::byte* near,
-                                                                std::size_t bytes) {
+[[gnu::target("avx2,f16c,prfchw")]] inline std::size_t copy_beside_by_lines(std::byte* to, const std::byte* far,
+                                                                            std::byte* first, std::byte* second,
+                                                                            const std::byte* near, std::size_t bytes) {
   constexpr std::size_t ahead = 2048;
   std::size_t at = 0;
   for (; at + cache_line <= bytes; at += cache_line) {

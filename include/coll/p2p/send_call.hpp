@@ -23,9 +23,8 @@ class send_call final : public message_call {
     detach();
   }
 
-  void release() noexcept override {
-    if (borrows() || is_over() || !comm_->driver.runs()) call::release();
-    else go_on_alone();
+  bool leave_to_engine() noexcept override {
+    return !borrows() && !is_over() && comm_->driver.runs() && (go_on_alone(), true);
   }
 
   progress resume(bool one_step) noexcept override try {

@@ -29,7 +29,7 @@ inline void fold_into(const team& ranks, const reducer& op, const region& out, s
 }
 
 /// Writes the fold of all operands to each target that is not null.
-inline void fold_for_all(const team& ranks, const reducer& op, std::size_t bytes) {
+inline void fold_for_all(const team& ranks, const reducer& op, std::size_t bytes, fold_scope) {
   // This rank's own target comes first, since the others are copied from it.
   std::byte* first = ranks.targets()[ranks.rank()];
   bool is_folded = false;
@@ -55,12 +55,6 @@ inline void fold_prefixes(const team& ranks, const reducer& op, std::size_t byte
     if (const std::size_t count = operands_of(scope, rank, ranks.size()); count != 0)
       op.finish(ranks.targets()[rank], scope == fold_scope::inclusive ? after : before, bytes, count);
   }
-}
-
-/// Folds one operand of each rank into the targets of those that get a result.
-inline void fold_to_targets(const team& ranks, const transfer& task, std::size_t bytes) {
-  if (task.scope == fold_scope::all) fold_for_all(ranks, task.op, bytes);
-  else fold_prefixes(ranks, task.op, bytes, task.scope);
 }
 
 }  // namespace coll::detail::shm

@@ -146,7 +146,7 @@ class sliced_fold {
       ranks_.operands()[rank] = rank == me ? readable(in_, offset, bytes, ranks_.scratch()) : cell;
       ranks_.targets()[rank] = !gets_result(rank) ? nullptr : rank == me ? target(ranks_, out_, offset) : cell;
     }
-    fold_to_targets(ranks_, task_, bytes);
+    task_.kind->fold_to_targets(ranks_, task_.op, bytes, task_.scope);
     if (gets_result(me)) write(out_, offset, bytes, ranks_.targets()[me]);
   }
 

@@ -136,7 +136,7 @@ class shared_buffers_backend final : public backend {
         ranks_.operands()[rank] = in_.of(rank) + at;
         ranks_.targets()[rank] = task.contributors(rank, ranks_.size()) != 0 ? out_.of(rank) + at : nullptr;
       }
-      fold_to_targets(ranks_, task, smaller(piece, end - at));
+      task.kind->fold_to_targets(ranks_, task.op, smaller(piece, end - at), task.scope);
     }
   }
 
