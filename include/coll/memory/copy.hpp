@@ -62,8 +62,16 @@ void copy_short_runs(const run_copy job) {
   }
 }
 
+/// For single doubles, as on the last axis of a halo. With few instructions each, many cache lines are under way.
+inline void copy_words(run_copy job) {
+#pragma GCC unroll 4
+  for (; job.count != 0; --job.count, job.to += job.to_step, job.from += job.from_step)
+    std::memcpy(job.to, job.from, 8);
+}
+
 inline void copy_runs(const run_copy& job) {
-  if (job.bytes > 64)
+  if (job.bytes == 8) copy_words(job);
+  else if (job.bytes > 64)
     for (std::ptrdiff_t i = 0; i != to_signed(job.count); ++i)
       copy_bytes(job.to + i * job.to_step, job.from + i * job.from_step, job.bytes, job.how);
   else if (job.bytes >= 32) copy_short_runs<32>(job);

@@ -19,8 +19,8 @@ inline void fold_into(const team& ranks, const reducer& op, const region& out, s
 }
 
 /// Folds the inboxes of the first `count` ranks. `own` stands for this rank's, which is on its way to other cores.
-[[gnu::noinline]] inline void fold_inboxes(const team& ranks, const reducer& op, std::size_t count,
-                                           const std::byte* own, std::byte* result, std::size_t bytes) {
+inline void fold_inboxes(const team& ranks, const reducer& op, std::size_t count, const std::byte* own,
+                         std::byte* result, std::size_t bytes) {
   for (std::size_t rank = 0; rank != count; ++rank) {
     ranks.operands()[rank] = rank == ranks.rank() ? own : ranks.inbox(rank, bytes);
     if (rank != ranks.rank()) warm_up(ranks.operands()[rank], bytes);

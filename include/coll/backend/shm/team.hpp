@@ -87,7 +87,7 @@ class team {
   void keep_outbox() { traded_[side_ ^ 1U] ^= 1U; }
 
   /// Begins a step, which lasts until `test` returns true.
-  [[gnu::noinline]] progress arrive(unsigned notices = 0) {
+  progress arrive(unsigned notices = 0) {
     begin_step(digest_, notices | objection_);
     side_ ^= 1U;
     // Pairs of ranks trade slots, so that a rank writes to the cache lines that it has just read. Those are already
@@ -141,7 +141,7 @@ class team {
                                        team_layout::mailbox_offset(number, step));
   }
 
-  [[nodiscard, gnu::noinline]] std::byte* slot(std::size_t rank, unsigned side) const {
+  [[nodiscard]] std::byte* slot(std::size_t rank, unsigned side) const {
     const std::size_t owner = (rank ^ traded_[side]) < size_ ? rank ^ traded_[side] : rank;
     return memory_ + owner * layout_.block_bytes + layout_.slots_offset + side * layout_.slot_bytes;
   }
