@@ -2,5 +2,6 @@
 #pragma once
 
 #include "coll/boost/interop.hpp"
-#include "coll/boost/serialized.hpp"
+#include "coll/boost/messages.hpp"
+#include "coll/boost/reductions.hpp"
 #include "coll/coll.hpp"

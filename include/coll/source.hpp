@@ -25,8 +25,7 @@ template struct launcher_of<ragged_alltoall_call>;
 template struct launcher_of<ragged_join_call>;
 template struct launcher_of<ragged_split_call>;
 template struct launcher_of<reduce_call>;
+template struct launcher_of<resizing_broadcast_call>;
 template struct launcher_of<scan_call>;
-template struct launcher_of<fused_call<allreduce_call>>;
-template struct launcher_of<fused_call<broadcast_call>>;
 
 }  // namespace coll::detail

@@ -4,6 +4,7 @@
 #include "collectives.hpp"
 #include "exchanges.hpp"
 #include "fused.hpp"
+#include "growth.hpp"
 #include "memory.hpp"
 #include "programs.hpp"
 #include "tool.hpp"
@@ -12,5 +13,5 @@ int main(int argc, char** argv) {
   using namespace bench;
   return run_tool(
       argc, argv,
-      {collectives(), shared(), fixed_root(), axes(), fused(), exchanges(), arrays(), memory(), programs()});
+      {collectives(), shared(), fixed_root(), axes(), fused(), exchanges(), arrays(), memory(), growth(), programs()});
 }

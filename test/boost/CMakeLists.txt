@@ -1,5 +1,5 @@
 if(TARGET coll::boost)
-  coll_add_suite(boost SOURCES boost.cpp RANKS 1 2 3)
+  coll_add_suite(boost SOURCES boost.cpp RANKS 1 2 3 6)
   target_link_libraries(boost_test PRIVATE coll::boost)
 else()
   add_test(NAME boost COMMAND sh -c "echo 'there is no Boost.MPI for this MPI'; exit 77")

@@ -114,3 +114,83 @@ TEST_CASE("another type, a bad root or a failed serialization is an error, and t
                        : coll::broadcast(world(), serialized(mine), coll::root{0}));
   CHECK(mine == person_of(1));
 }
+
+namespace {
+
+using words = std::vector<std::string>;
+
+std::string word_of(int rank) { return std::string(rank + 1, char('a' + rank)); }
+
+std::string joined(int first, int last) {
+  std::string result;
+  for (int rank = first; rank != last; ++rank) result += word_of(rank);
+  return result;
+}
+
+}  // namespace
+
+TEST_CASE("serialized objects in non-blocking messages") {
+  const int r = world().rank(), p = world().size(), left = (r + p - 1) % p;
+  const coll::to right{(r + 1) % p};
+  std::string first, second = "kept", outgoing(50000, char('a' + r));
+  std::vector<coll::request<>> pending;
+  pending.emplace_back(coll::irecv(world(), serialized(first), coll::from{left}));
+  auto refused = coll::irecv(world(), serialized(second), coll::from{left});
+  pending.push_back(coll::isend(world(), serialized(outgoing), right));
+  outgoing.clear();
+  pending.push_back(coll::isend(world(), serialized(person{}), right));
+  coll::wait_all(pending);
+  CHECK(first == std::string(50000, char('a' + left)));
+  CHECK_FAILS(coll::mismatch_error, "is no serialized", refused.wait());
+  CHECK(second == "kept");
+  CHECK(coll::irecv(world(), serialized(second), coll::no_rank).wait().count == 0);
+}
+
+TEST_CASE("serialized objects are reduced and scanned in rank order") {
+  const int r = world().rank(), p = world().size();
+  std::string word;
+  const auto mine = [&] { return serialized(word = word_of(r)); };
+  coll::allreduce(world(), mine(), std::plus{});
+  CHECK(word == joined(0, p));
+  for (int at = 0; at != p; ++at) {
+    coll::reduce(world(), mine(), coll::root{at}, std::plus{});
+    CHECK(word == (r == at ? joined(0, p) : word_of(r)));
+  }
+  coll::scan(world(), mine(), std::plus{});
+  CHECK(word == joined(0, r + 1));
+  coll::exscan(world(), mine(), "none", std::plus{});
+  CHECK(word == (r == 0 ? "none" : joined(0, r)));
+  CHECK_FAILS(coll::argument_error, "is not a rank", coll::reduce(world(), mine(), coll::root{p}, std::plus{}));
+}
+
+TEST_CASE("a callable that throws on serialized objects changes none of them" * testing::several_ranks) {
+  std::string word = word_of(world().rank());
+  const auto fail = [](const std::string&, const std::string&) -> std::string { throw std::domain_error{"mine"}; };
+  CHECK_FAILS(std::exception, world().rank() == 0 ? "mine" : "", coll::allreduce(world(), serialized(word), fail));
+  CHECK_THROWS(coll::scan(world(), serialized(word), fail));
+  CHECK(coll::allgather(world(), serialized(word)) == generated(world().size(), word_of));
+}
+
+TEST_CASE("serialized objects are scattered, traded and gathered, one for each rank or in ragged parts") {
+  const int r = world().rank(), p = world().size();
+  const coll::root last{p - 1};
+  const words all = generated(p, word_of);
+  CHECK(coll::scatter(world(), serialized(r == p - 1 ? all : words{}), last) == word_of(r));
+  CHECK(coll::alltoall(world(), serialized(generated(p, [&](int target) { return word_of(r) + word_of(target); }))) ==
+        generated(p, [&](int source) { return word_of(source) + word_of(r); }));
+
+  // Rank r has r objects.
+  const std::vector<std::size_t> counts = generated(p, [](std::size_t rank) { return rank; });
+  words ragged;
+  for (int rank = 0; rank != p; ++rank) ragged.insert(ragged.end(), rank, word_of(rank));
+  const words mine(r, word_of(r));
+  const auto everywhere = coll::allgatherv(world(), serialized(mine));
+  CHECK(std::tie(everywhere.data, everywhere.counts) == std::tie(ragged, counts));
+  CHECK(coll::gatherv(world(), serialized(mine), last).data == (r == p - 1 ? ragged : words{}));
+  CHECK(coll::scatterv(world(), serialized(ragged), counts, last) == mine);
+  CHECK(coll::alltoallv(world(), serialized(ragged), counts).data == words(r * p, word_of(r)));
+  const auto reversed = generated(p, [&](int rank) { return p - 1 - rank; });
+  CHECK(coll::scatterv(world(), serialized(all), coll::placed(std::vector(p, 1), reversed), last) ==
+        words{word_of(p - 1 - r)});
+  CHECK_FAILS(coll::argument_error, "there are 0 objects", (void)coll::scatter(world(), serialized(words{}), last));
+}

@@ -64,6 +64,17 @@ TEST_CASE("threads make, use and drop communicators of their rank alone at once"
   });
 }
 
+TEST_CASE("threads run reductions of their own through MPI at once") {
+  const auto comms = testing::generated(3, [](int) { return testing::fresh({.transport = coll::transport::mpi}); });
+  in_threads(3, [&](int thread) {
+    for (int round = 0; round != 10; ++round) {
+      list values(1 + 300 * round, thread);
+      coll::allreduce(comms[thread], values, [&](int a, int b) { return a + b + round; });
+      CHECK(values.back() == world().size() * (thread + round) - round);
+    }
+  });
+}
+
 TEST_CASE("threads may take turns at one communicator, and finish each other's requests") {
   const coll::communicator comm = testing::fresh();
   list ones{1};

@@ -408,3 +408,35 @@ int value_of(anything), described(anything), layout_of(anything), sequence_of(an
 GIVES((value_of(first) + peer_of(right) + described(a) + layout_of(ranks) + sequence_of(coll::each(v, t)) + sum(t) +
        at(t)),
       int);
+
+// Resizing, displacements, lists, and the rest of what MPI's users rely on
+
+GIVES((std::tuple{coll::op::minloc, coll::op::maxloc}), std::tuple<coll::op::minloc_t, coll::op::maxloc_t>);
+static_assert(coll::element<std::tuple<std::optional<int>, std::chrono::seconds>> && coll::resizable_buffer<floats>);
+static_assert(coll::output_for<std::vector<std::array<int, 3>>&, std::array<int, 3>&>);
+BOTH_GIVE(coll::broadcast, coll::ibroadcast, (comm, coll::resized(v), coll::root{0}), void);
+BOTH_GIVE(coll::reduce, coll::ireduce, (comm, coll::each(v, t), coll::root{0}, coll::op::max), void);
+BOTH_GIVE(coll::scan, coll::iscan, (comm, coll::each(v, t), coll::op::max), void);
+BOTH_GIVE(coll::exscan, coll::iexscan, (comm, coll::each(v, t), 0, coll::op::max), void);
+BOTH_GIVE(coll::send, coll::isend, (comm, coll::each(v, t), coll::to{1}, coll::tag{2}), void);
+BOTH_GIVE(coll::recv, coll::irecv, (comm, coll::each(v, t), coll::from{1}, coll::tag{2}), coll::status);
+BOTH_GIVE(coll::recv<float>, coll::irecv<float>, (comm, coll::from{1}, coll::tag{2}), coll::message<floats>);
+GIVES((coll::irecv(comm, coll::exactly(v), coll::from{1}, coll::tag{2})), coll::request<coll::status>);
+GIVES((coll::irecv(comm, coll::exactly(floats{}))), coll::request<coll::received<floats>>);
+
+using placement = decltype(coll::placed(counts, counts));
+static_assert(coll::placed_list<placement> && coll::part_list<placement> && coll::part_list<std::vector<int>>);
+BOTH_GIVE(coll::alltoallv, coll::ialltoallv, (comm, v, lvalue<placement>(), t, lvalue<placement>()), void);
+BOTH_GIVE(coll::alltoallv, coll::ialltoallv, (comm, v, t, lvalue<placement>(), counts), void);
+BOTH_GIVE(coll::allgatherv, coll::iallgatherv, (comm, v, t, lvalue<placement>()), void);
+BOTH_GIVE(coll::gatherv, coll::igatherv, (comm, v, t, lvalue<placement>(), coll::root{0}), void);
+BOTH_GIVE(coll::scatterv, coll::iscatterv, (comm, v, t, lvalue<placement>(), coll::root{0}), void);
+
+GIVES((comm.subset(true)), std::optional<coll::communicator>);
+GIVES((comm.abort(3)), void);
+static_assert(coll::peer_from_mpi(MPI_PROC_NULL) == coll::no_rank && coll::peer_from_mpi(2) == 2);
+GIVES((coll::test_all(lvalue<std::vector<coll::request<>>>())), bool);
+GIVES((coll::test_all(lvalue<coll::request<>>(), lvalue<coll::request<int>>())), bool);
+GIVES((coll::test_any(lvalue<std::vector<coll::request<>>>())), std::optional<size_t>);
+GIVES((coll::test_some(lvalue<std::vector<coll::request<>>>())), std::vector<size_t>);
+GIVES((coll::wait_some(lvalue<std::vector<coll::request<>>>())), std::vector<size_t>);

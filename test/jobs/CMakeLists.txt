@@ -33,4 +33,13 @@ add_scenario(threads 2 YES "all sums are right")
 add_scenario(crowded 32 YES "all sums are right")
 add_scenario(two_jobs 2 YES "(all sums are right.*)(all sums are right.*)(all sums are right.*)all sums are right" -DTWICE=YES)
 add_scenario(small_and_full_dev_shm 2 YES "all sums are right" -DMOUNTS=YES)
+add_scenario(aborted 2 NO "abort at .*scenarios.cpp:[0-9]+: rank 1 gives code 3")
+add_scenario(short_of_mappings 2 YES "vm.max_map_count.*all sums are right")
+
+# The late rank's delay shows as the other's wait, and so as about half of it in the mean.
+set(times " +[0-9.]+ +[0-9.]+ +")
+set(rows "trace of all ranks[^\n]*\n[^\n]*call\n +2 +3 +24${times}0.[1-9][0-9]+ +shared memory +allreduce at scenarios.cpp")
+add_scenario(traced 2 YES "${rows}" "-DALSO= 2 +1 +8${times}[0-9.]+ +MPI +ibroadcast| 2 +1 +4${times}[0-9.]+ +shared memory +runs of graph_exchange| 1 +1 +8${times}[0-9.]+ +MPI +recv")
+add_scenario(traced_in_reverse 2 YES "trace of all ranks.* 2 +1 +0 .*barrier at")
+add_scenario(traced_alone 2 YES "trace of rank 1.* 1 +1 +0 .*barrier at")
 set_property(TEST job.outlive_mpi job.threads job.exception_on_all_ranks APPEND PROPERTY LABELS sanitized)

@@ -1,6 +1,7 @@
 # Runs LAUNCH. The job must end by itself, succeed or fail as SUCCEEDS says, and write PATTERN to LOG.
 # The ranks write to a file, because a launcher may lose the output of a job that aborts.
-# TWICE runs two such jobs at once. MOUNTS gives the job a mount namespace, and the right to mount there.
+# ALSO holds further patterns, with | between them. TWICE runs two such jobs at once.
+# MOUNTS gives the job a mount namespace, and the right to mount there.
 file(REMOVE ${LOG})
 set(job COMMAND ${LAUNCH} ${LOG})
 if(TWICE)
@@ -22,6 +23,10 @@ if(results MATCHES "timeout")
   message(FATAL_ERROR "the job hangs:\n${log}")
 elseif((SUCCEEDS AND NOT results STREQUAL "0") OR (NOT SUCCEEDS AND results STREQUAL "0"))
   message(FATAL_ERROR "the job ends with ${results}:\n${log}")
-elseif(NOT log MATCHES "${PATTERN}")
-  message(FATAL_ERROR "the log lacks '${PATTERN}':\n${log}")
 endif()
+string(REPLACE | ";" patterns "${ALSO}")
+foreach(pattern IN LISTS PATTERN patterns)
+  if(NOT log MATCHES "${pattern}")
+    message(FATAL_ERROR "the log lacks '${pattern}':\n${log}")
+  endif()
+endforeach()

@@ -1,5 +1,6 @@
 // Usage: scenarios NAME LOG. Each scenario writes its findings to the log.
 #include <sched.h>
+#include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/wait.h>
 
@@ -200,6 +201,71 @@ void small_and_full_dev_shm() {
   report_sums(env.world(), right);
 }
 
+void aborted() {
+  const coll::environment env;
+  if (env.world().rank() == 1) env.world().abort(3);
+  (void)coll::recv<int>(env.world());
+}
+
+// Rank 1 comes late to the first call.
+void traced() {
+  setenv("COLL_TRACE", " Summary", 1);  // NOLINT(concurrency-mt-unsafe)
+  const coll::environment env;
+  const coll::communicator comm = env.world(), bare{MPI_COMM_WORLD, {.transport = coll::transport::mpi}};
+  std::array<int, 2> values{};
+  if (comm.rank() == 1) std::this_thread::sleep_for(400ms);
+  for (int i = 0; i != 3; ++i) coll::allreduce(comm, values);
+  coll::ibroadcast(bare, values, coll::root{0}).wait();
+  ring_of(comm).exchange(values);
+  if (comm.rank() == 0) coll::send(comm, values, coll::to{1});
+  else coll::recv(comm, values);
+}
+
+void traced_in_reverse() {
+  setenv("COLL_TRACE", "summary", 1);  // NOLINT(concurrency-mt-unsafe)
+  MPI_Init(nullptr, nullptr);
+  int rank = 0;
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  MPI_Comm reversed = MPI_COMM_NULL;
+  MPI_Comm_split(MPI_COMM_WORLD, 0, -rank, &reversed);
+  coll::barrier(coll::communicator{reversed});
+  MPI_Comm_free(&reversed);
+  MPI_Finalize();
+}
+
+void traced_alone() {
+  MPI_Init(nullptr, nullptr);
+  int rank = 0;
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  setenv("COLL_TRACE", "summary", 1);  // NOLINT(concurrency-mt-unsafe)
+  if (rank == 1) coll::barrier(coll::communicator{MPI_COMM_SELF});
+  MPI_Finalize();
+}
+
+// The program itself has taken nearly all the mappings that a process may have.
+void short_of_mappings() {
+  const coll::environment env;
+  bool right = sums_are_right(env.world(), 2);
+  std::size_t most = 0;
+  std::ifstream{"/proc/sys/vm/max_map_count"} >> most;
+  if (most > 2'000'000)
+    return (void)std::puts("skipped: there are too many mappings to use up"), report_sums(env.world(), right);
+  const auto page = std::size_t(getpagesize());
+  char* const area =
+      static_cast<char*>(mmap(nullptr, (most + 2) * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  std::size_t pages = 1;
+  while (mprotect(area + pages * page, page, PROT_READ) == 0) pages += 2;
+  munmap(area, 60 * page);
+  std::vector<coll::shared_buffer<int>> buffers;
+  buffers.reserve(100);
+  for (int i = 0; i != 100; ++i) buffers.emplace_back(env.world(), 20000);
+  const coll::communicator comm{MPI_COMM_WORLD};
+  right &= buffers.front().is_shared() && !buffers.back().is_shared() && sums_are_right(comm, 2);
+  std::cerr << comm.describe() + "\n";
+  munmap(area, (most + 2) * page);
+  report_sums(env.world(), right);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -212,6 +278,11 @@ int main(int argc, char** argv) {
                                                     {"outlive_mpi", outlive_mpi},
                                                     {"threads", threads},
                                                     {"crowded", crowded},
+                                                    {"aborted", aborted},
+                                                    {"traced", traced},
+                                                    {"traced_in_reverse", traced_in_reverse},
+                                                    {"traced_alone", traced_alone},
+                                                    {"short_of_mappings", short_of_mappings},
                                                     {"two_jobs", two_jobs},
                                                     {"small_and_full_dev_shm", small_and_full_dev_shm}};
   if (argc != 3 || std::freopen(argv[2], "a", stderr) == nullptr) return 2;

@@ -65,8 +65,8 @@ counts count_fold(std::size_t size, std::size_t n, inner::fold_scope scope = inn
     counter watcher{team};
     shm::slots_backend slots{ranks};
     watch_memory(&watcher);
-    drive(slots, {&patterns::allreduce, both, both, inner::describe_reduction<T>(coll::op::sum),
-                  inner::transfer::no_root, scope});
+    drive(slots, {scope == inner::fold_scope::all ? &patterns::allreduce : &patterns::scan, both, both,
+                  inner::describe_reduction<T>(coll::op::sum), inner::transfer::no_root, scope});
     watch_memory(nullptr);
     const auto is_right = [&](T sum) {
       return std::size_t(float(sum)) == inner::operands_of(scope, ranks.rank(), size);

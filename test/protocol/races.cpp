@@ -79,7 +79,8 @@ class caller {
   void fold(inner::fold_scope scope, std::size_t root) {
     const words data = in_.first(n_);
     const inner::region both = inner::describe(data);
-    const inner::transfer task{&patterns::allreduce, both, both, op_, root, scope};
+    const inner::transfer task{
+        scope == inner::fold_scope::all ? &patterns::allreduce : &patterns::scan, both, both, op_, root, scope};
     perform(task);
     const std::size_t count = task.contributors(me_, size_);
     expect(data, [&](std::size_t i) { return count != 0 ? fold_of_first(count, call_, i) : input(me_, i); });

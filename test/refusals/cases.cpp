@@ -48,6 +48,14 @@ void calls(const coll::communicator& comm, std::vector<float>& v, const std::vec
   (void)coll::alltoall(comm, v, coll::axis{0}, coll::axis{1});
 #elif CASE == 20  // constant identity
   coll::exscan(comm, whole[0], whole[1]);
+#elif CASE == 21  // a_list_from_each_must_be_the_only_buffer
+  (void)coll::allgather(comm, coll::each(v, v));
+#elif CASE == 22  // a_list_from_each_must_be_the_only_buffer
+  coll::allreduce(comm, coll::each(v, v), v);
+#elif CASE == 23  // reduction_must_be_defined
+  coll::allreduce(comm, coll::each(whole, whole), coll::op::mean);
+#elif CASE == 24  // arguments_must_be_those_named
+  coll::reduce(comm, coll::each(v, v));
 #else
   std::vector<plain> nodes;
   coll::allreduce(comm, read_only, v);

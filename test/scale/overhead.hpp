@@ -2,6 +2,7 @@
 // blocks in MPI, so a barrier goes before it.
 #pragma once
 
+#include <coll/backend/limits.hpp>
 #include <functional>
 
 #include "checks.hpp"

@@ -67,8 +67,7 @@ class dist_array {
   dist_array(const communicator& comm, const per_axis<N>& extents, axis split = axis{0},
              std::source_location where = std::source_location::current())
       : dist_array(detail::new_array(comm, detail::integers_of(extents), split, kind, {"dist_array", where})) {
-    const value_type zero{};
-    detail::with_staging([&] { detail::fill(state_->local, &zero); });
+    detail::with_staging([&] { detail::fill(state_->local, detail::zero_element<value_type>()); });
   }
 
   /// The same, with `element_at(i, j, ...)` at each global index. Each rank calls it on the host, for its own part.

@@ -10,6 +10,8 @@
 
 namespace coll::detail {
 
+COLL_DETAIL_PRECISE_BEGIN
+
 /// A fixed-point number wide enough for 2^63 doubles, in units of the least one. After `carry`, two of them are added
 /// by adding their words.
 class exact_sum {
@@ -87,9 +89,11 @@ class exact_sum {
   std::array<std::int64_t, digits + 3> words_{};
 };
 
+COLL_DETAIL_PRECISE_END
+
 template <class Real>
 std::uint64_t double_bits_at(const std::byte* values, std::size_t index) {
-  return std::bit_cast<std::uint64_t>(static_cast<double>(load_unaligned<Real>(values + index * sizeof(Real))));
+  return bits_of(load_unaligned<Real>(values + index * sizeof(Real)));
 }
 
 /// Stands before an `exact_sum` for many values: each costs one addition, to the bin for its sign and exponent.

@@ -45,31 +45,32 @@ inline constexpr std::size_t axis_count = std::same_as<Along, axis> ? 1 : 0;
 template <std::size_t N>
 inline constexpr std::size_t axis_count<axes<N>> = N;
 
-/// What folding no elements gives, where a reduction has such a value.
+/// What folding no elements gives, or null where a reduction has no such value.
 template <class T, class Op>
-std::optional<T> identity_of() {
+const void* identity_of() {
   using enum op_kind;
   using item = innermost_t<T>;
   constexpr op_kind kind = op_traits<Op>::kind;
-  if constexpr (!is_built_in_for<kind, item>() || kind == min || kind == max || kind == mean) {
-    return {};
+  if constexpr (!is_built_in_for<kind, item>() || chooses(kind) || kind == mean) {
+    return nullptr;
+  } else if constexpr (kind == prod || kind == logical_and || kind == bit_and) {
+    static const host_array<T> identity = [] {
+      host_array<T> made{1};
+      std::fill_n(reinterpret_cast<item*>(made.data()), sizeof(T) / (sizeof(item)),
+                  static_cast<item>(kind == bit_and ? -1 : 1));
+      return made;
+    }();
+    return identity.data();
   } else {
-    item each{};
-    if constexpr (kind == prod || kind == logical_and) each = static_cast<item>(1);
-    if constexpr (kind == bit_and) each = static_cast<item>(-1);
-    constexpr std::size_t bytes = sizeof(T);
-    std::array<item, bytes / sizeof each> items;
-    items.fill(each);
-    return std::bit_cast<T>(items);
+    return zero_element<T>();
   }
 }
 
 template <class T, std::size_t N, class Space, class Op, class... Along>
 auto reduced(const dist_array<T, N, Space>& array, Op op, const call_site& site, Along... along) {
   using value = std::remove_const_t<T>;
-  const std::optional<value> identity = identity_of<value, Op>();
   reducer how = detail::describe_reduction<value>(op);
-  if (identity) how.identity = &*identity;
+  how.identity = identity_of<value, Op>();
   if constexpr (sizeof...(Along) == 0) {
     value result{};
     fold_to_value(described(array), how, &result, site);

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "coll/data/datatype.hpp"
+#include "coll/data/floating.hpp"
 
 namespace coll::detail {
 
@@ -57,21 +58,18 @@ struct real_sequence {
 
   [[nodiscard]] std::size_t checked_count(const call_site& site) const {
     for (const real bound : {start, stop, step})
-      if (__builtin_isfinite(bound) == 0) site.fail({"the start, the stop and the step must be finite"});
+      if (!is_finite(bound)) site.fail({"the start, the stop and the step must be finite"});
     if (!(step < 0 || step > 0)) site.fail({"the step is 0"});
     if (!(step < 0 ? stop < start : start < stop)) return 0;
-    const real steps = (stop - start) / step;
+    const real steps = rounded(stop - start) / rounded(step);
     if (!(steps < static_cast<real>(max_size))) site.fail({"the number of elements overflows"});
     const auto whole = static_cast<std::size_t>(steps);
     return whole == 0 || static_cast<real>(whole) < steps ? whole + 1 : whole;
   }
 
-  [[nodiscard]] std::uint64_t key() const {
-    const auto bits = [](real number) { return std::bit_cast<std::uint64_t>(static_cast<double>(number)); };
-    return mix(mix(1, bits(start)), bits(step));
-  }
+  [[nodiscard]] std::uint64_t key() const { return mix(mix(1, bits_of(start)), bits_of(step)); }
 
-  T operator[](std::size_t index) const { return static_cast<T>(start + static_cast<real>(index) * step); }
+  T operator[](std::size_t index) const { return static_cast<T>(start + rounded(static_cast<real>(index) * step)); }
 
   real start;
   real stop;

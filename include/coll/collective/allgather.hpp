@@ -77,14 +77,14 @@ template <returnable_buffer In>
 }
 
 /// The same, where all ranks know the lengths, which saves a message.
-template <returnable_buffer In, count_list Counts>
+template <returnable_buffer In, part_list Counts>
 [[nodiscard]] ragged<vector_for<In>> allgatherv(const communicator& comm, In&& in, Counts&& counts,
                                                 std::source_location where = std::source_location::current()) {
   return detail::run<detail::ragged_join_call>(comm, {{"allgatherv", where}, counts}, in, detail::new_ragged<In>{});
 }
 
 /// The same, into `out`, which has exactly that many elements.
-template <buffer In, output_for<In> Out, count_list Counts>
+template <buffer In, output_for<In> Out, part_list Counts>
 void allgatherv(const communicator& comm, In&& in, Out&& out, Counts&& counts,
                 std::source_location where = std::source_location::current()) {
   detail::run<detail::ragged_join_call>(comm, {{"allgatherv", where}, counts}, in, out);
@@ -99,7 +99,7 @@ request<ragged<vector_for<In>>> iallgatherv(const communicator& comm, In&& in,
 }
 
 /// Starts `allgatherv` with known counts.
-template <returnable_buffer In, count_list Counts>
+template <returnable_buffer In, part_list Counts>
 request<ragged<vector_for<In>>> iallgatherv(const communicator& comm, In&& in, Counts&& counts,
                                             std::source_location where = std::source_location::current()) {
   return detail::start<detail::ragged_join_call>(comm, {{"iallgatherv", where}, counts}, std::forward<In>(in),
@@ -107,7 +107,7 @@ request<ragged<vector_for<In>>> iallgatherv(const communicator& comm, In&& in, C
 }
 
 /// Starts `allgatherv` with known counts, into `out`.
-template <buffer In, request_output_for<In> Out, count_list Counts>
+template <buffer In, request_output_for<In> Out, part_list Counts>
 request_for<Out> iallgatherv(const communicator& comm, In&& in, Out&& out, Counts&& counts,
                              std::source_location where = std::source_location::current()) {
   return detail::start<detail::ragged_join_call>(comm, {{"iallgatherv", where}, counts}, std::forward<In>(in),

@@ -25,8 +25,7 @@ void allreduce(const communicator& comm, In&& in, Out&& out, Op op = {},
 template <element T, reduction<T> Op = op::sum_t>
 void allreduce(const communicator& comm, buffer_list<T> buffers, Op op = {},
                std::source_location where = std::source_location::current()) {
-  detail::run<detail::fused_call<detail::allreduce_call>>(comm, {{"allreduce", where}}, buffers, detail::in_place{},
-                                                          std::move(op));
+  detail::run<detail::allreduce_call>(comm, {{"allreduce", where}}, buffers, detail::in_place{}, std::move(op));
 }
 
 /// Starts `allreduce` in place. The request owns a temporary, and hands it back.
@@ -49,8 +48,8 @@ request_for<Out> iallreduce(const communicator& comm, In&& in, Out&& out, Op op 
 template <element T, reduction<T> Op = op::sum_t>
 request<> iallreduce(const communicator& comm, buffer_list<T> buffers, Op op = {},
                      std::source_location where = std::source_location::current()) {
-  return detail::start<detail::fused_call<detail::allreduce_call>>(comm, {{"iallreduce", where}}, std::move(buffers),
-                                                                   detail::in_place{}, std::move(op));
+  return detail::start<detail::allreduce_call>(comm, {{"iallreduce", where}}, std::move(buffers), detail::in_place{},
+                                               std::move(op));
 }
 
 template <class... Arguments, class Rule = detail::broken_in_place_rule<Arguments...>>
@@ -60,11 +59,21 @@ void iallreduce(detail::last_resort, Arguments&&...) = delete;  // (comm, [in,] 
 
 /// The reduction of all ranks' values.
 template <element T, reduction<T> Op = op::sum_t>
+  requires(!detail::large_element<T>)
 [[nodiscard]] T allreduce_value(const communicator& comm, T value, Op op = {},
                                 std::source_location where = std::source_location::current()) {
   const view<T, shape<>> one{&value, {}};
   detail::run<detail::allreduce_call>(comm, {{"allreduce", where}}, one, detail::in_place{}, std::move(op));
   return value;
+}
+
+/// The same for a large one, which is copied to the result alone.
+template <detail::large_element Value, reduction<std::remove_cvref_t<Value>> Op = op::sum_t>
+[[nodiscard]] std::remove_cvref_t<Value> allreduce_value(const communicator& comm, Value&& value, Op op = {},
+                                                         std::source_location where = std::source_location::current()) {
+  auto result = value;
+  coll::allreduce(comm, view<decltype(result), shape<>>{&result, {}}, std::move(op), where);
+  return result;
 }
 
 template <class... Arguments, class Rule = detail::broken_rule<Arguments...>>

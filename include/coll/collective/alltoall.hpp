@@ -72,7 +72,7 @@ request_for<Out> ialltoall(const communicator& comm, In&& in, Out&& out, split_a
 /// Sends the next `send_counts[r]` elements to each rank r. Returns what arrives, in rank order, and its lengths.
 /// Ranks agree on the element type.
 /// @throws argument_error, mismatch_error
-template <returnable_buffer In, count_list Sent>
+template <returnable_buffer In, part_list Sent>
 [[nodiscard]] ragged<vector_for<In>> alltoallv(const communicator& comm, In&& in, Sent&& send_counts,
                                                std::source_location where = std::source_location::current()) {
   return detail::run<detail::ragged_alltoall_call>(comm, {{"alltoallv", where}, send_counts}, in,
@@ -80,7 +80,7 @@ template <returnable_buffer In, count_list Sent>
 }
 
 /// The same, where all ranks know what they will receive, which saves a message.
-template <returnable_buffer In, count_list Sent, count_list Received>
+template <returnable_buffer In, part_list Sent, part_list Received>
 [[nodiscard]] ragged<vector_for<In>> alltoallv(const communicator& comm, In&& in, Sent&& send_counts,
                                                Received&& receive_counts,
                                                std::source_location where = std::source_location::current()) {
@@ -89,14 +89,21 @@ template <returnable_buffer In, count_list Sent, count_list Received>
 }
 
 /// The same, into `out`, which has exactly that many elements.
-template <buffer In, output_for<In> Out, count_list Sent, count_list Received>
+template <buffer In, output_for<In> Out, part_list Sent, part_list Received>
 void alltoallv(const communicator& comm, In&& in, Out&& out, Sent&& send_counts, Received&& receive_counts,
                std::source_location where = std::source_location::current()) {
   detail::run<detail::ragged_alltoall_call>(comm, {{"alltoallv", where}, send_counts, receive_counts}, in, out);
 }
 
+/// The same in the order of MPI's arguments, where each buffer has its parts behind it.
+template <buffer In, placed_list Sent, output_for<In> Out, part_list Received>
+void alltoallv(const communicator& comm, In&& in, Sent&& sent, Out&& out, Received&& received,
+               std::source_location where = std::source_location::current()) {
+  coll::alltoallv(comm, in, out, sent, received, where);
+}
+
 /// Starts `alltoallv`; `wait` returns the result.
-template <returnable_buffer In, count_list Sent>
+template <returnable_buffer In, part_list Sent>
 request<ragged<vector_for<In>>> ialltoallv(const communicator& comm, In&& in, Sent&& send_counts,
                                            std::source_location where = std::source_location::current()) {
   return detail::start<detail::ragged_alltoall_call>(comm, {{"ialltoallv", where}, send_counts}, std::forward<In>(in),
@@ -104,7 +111,7 @@ request<ragged<vector_for<In>>> ialltoallv(const communicator& comm, In&& in, Se
 }
 
 /// Starts `alltoallv` with known counts.
-template <returnable_buffer In, count_list Sent, count_list Received>
+template <returnable_buffer In, part_list Sent, part_list Received>
 request<ragged<vector_for<In>>> ialltoallv(const communicator& comm, In&& in, Sent&& send_counts,
                                            Received&& receive_counts,
                                            std::source_location where = std::source_location::current()) {
@@ -113,11 +120,18 @@ request<ragged<vector_for<In>>> ialltoallv(const communicator& comm, In&& in, Se
 }
 
 /// Starts `alltoallv` with known counts, into `out`.
-template <buffer In, request_output_for<In> Out, count_list Sent, count_list Received>
+template <buffer In, request_output_for<In> Out, part_list Sent, part_list Received>
 request_for<Out> ialltoallv(const communicator& comm, In&& in, Out&& out, Sent&& send_counts, Received&& receive_counts,
                             std::source_location where = std::source_location::current()) {
   return detail::start<detail::ragged_alltoall_call>(comm, {{"ialltoallv", where}, send_counts, receive_counts},
                                                      std::forward<In>(in), std::forward<Out>(out));
+}
+
+/// The same in the order of MPI's arguments.
+template <buffer In, placed_list Sent, request_output_for<In> Out, part_list Received>
+request_for<Out> ialltoallv(const communicator& comm, In&& in, Sent&& sent, Out&& out, Received&& received,
+                            std::source_location where = std::source_location::current()) {
+  return coll::ialltoallv(comm, std::forward<In>(in), std::forward<Out>(out), sent, received, where);
 }
 
 template <class... Arguments, class Rule = detail::broken_rule<Arguments...>>

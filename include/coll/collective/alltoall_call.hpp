@@ -1,7 +1,7 @@
 // The collectives in which every peer has a part for every peer.
 #pragma once
 
-#include "coll/collective/buffer_call.hpp"
+#include "coll/collective/ragged_call.hpp"
 
 namespace coll::detail {
 
@@ -45,8 +45,8 @@ class uneven_alltoall_call : public buffer_call {
 };
 
 /// Flat parts of given lengths. At first each rank tells each other its digest and one count.
-class ragged_alltoall_call final : public uneven_alltoall_call {
-  using uneven_alltoall_call::uneven_alltoall_call;
+class ragged_alltoall_call final : public ragged_call<uneven_alltoall_call> {
+  using ragged_call::ragged_call;
 
   static constexpr std::size_t head_words = size_table::head_words;
   static constexpr std::size_t note_words = head_words + 1;
@@ -56,10 +56,9 @@ class ragged_alltoall_call final : public uneven_alltoall_call {
 
   void prepare() override {
     sign(has_counts() ? hashed_name{"counts given"} : hashed_name{"counts found"});
-    send_offsets_ = input_offsets("send counts");
+    send_offsets_ = divide_input("send counts");
     if (has_counts()) {
-      offsets_ = options().receive_counts.offsets(size(), "receive counts", site());
-      provide_output(offsets_.back());
+      divide_output(options().receive_counts, "receive counts");
       require_announced(rank(), share_of(send_offsets_, rank()));
     }
     require_usable(true, true);
@@ -77,8 +76,6 @@ class ragged_alltoall_call final : public uneven_alltoall_call {
     return {&patterns::alltoall, parts, parts};
   }
 
-  void conclude() override { provide_counts(); }
-
   void merge_heads() override {
     for (std::size_t at = 0; at != notes_.size(); at += note_words)
       for (std::size_t i = 0; i != head_words; ++i) table_.head()[i] |= notes_[at + i];
@@ -89,8 +86,8 @@ class ragged_alltoall_call final : public uneven_alltoall_call {
     try {
       for (std::size_t peer = 0; peer != size(); ++peer)
         require_announced(peer, notes_[peer * note_words + head_words]);
-    } catch (const mismatch_error& cause) {
-      note_local_error(cause);
+    } catch (const mismatch_error&) {
+      note_local_error();
     }
     return true;
   }
@@ -106,7 +103,8 @@ class ragged_alltoall_call final : public uneven_alltoall_call {
       offsets_ = offsets_of(&notes_[head_words], size(), site(), note_words);
       provide_output(offsets_.back());
     }
-    return {&patterns::alltoall, partition::ragged(detached_input(), send_offsets_), partition::ragged(out_, offsets_)};
+    return {&patterns::alltoall, partition::ragged(detached_input(), send_offsets_, input_places_),
+            partition::ragged(out_, offsets_, output_places_)};
   }
 
   word_list notes_;

@@ -58,9 +58,8 @@ class ragged_alltoall_call;
 class ragged_join_call;
 class ragged_split_call;
 class reduce_call;
+class resizing_broadcast_call;
 class scan_call;
-template <class Call>
-class fused_call;
 
 /// For calls that name no axis and return their result.
 template <buffer In>

@@ -5,6 +5,25 @@
 
 namespace coll {
 
+/// A container that a call may give other extents: a tensor without static ones, a string, or a vector of any library.
+template <class B>
+concept resizable_buffer =
+    writable_buffer<B&> && storable_element<element_of<B&>> &&
+    ((detail::is_a<B, tensor> && ndim_of<B&> == shape_of<B&>::ndim_dynamic && ndim_of<B&> != 0) || detail::resizes<B>);
+
+/// Lets `broadcast` resize a container, which it borrows.
+template <resizable_buffer Container>
+class resized : detail::role {
+ public:
+  /// Off the root, its size and contents do not matter.
+  explicit resized(Container& container) : value_(std::addressof(container)) {}
+
+ private:
+  friend detail::private_access;
+
+  Container* value_;
+};
+
 /// Replaces `data` on every rank by the root's. Nothing is resized.
 /// Ranks agree on the element type, the length and the root.
 /// @throws argument_error, mismatch_error
@@ -18,7 +37,15 @@ void broadcast(const communicator& comm, Data&& data, root at,
 template <element T>
 void broadcast(const communicator& comm, buffer_list<T> buffers, root at,
                std::source_location where = std::source_location::current()) {
-  detail::run<detail::fused_call<detail::broadcast_call>>(comm, {{"broadcast", where}, at}, buffers);
+  detail::run<detail::broadcast_call>(comm, {{"broadcast", where}, at}, buffers);
+}
+
+/// The same, where the other ranks' containers take the root's length or shape.
+template <resizable_buffer Container>
+void broadcast(const communicator& comm, resized<Container> data, root at,
+               std::source_location where = std::source_location::current()) {
+  detail::run<detail::resizing_broadcast_call>(comm, {{"broadcast", where}, at}, *detail::value_of(data),
+                                               detail::resizing{});
 }
 
 /// Starts `broadcast`. The request owns a temporary, and hands it back.
@@ -32,8 +59,15 @@ request_for<Data> ibroadcast(const communicator& comm, Data&& data, root at,
 template <element T>
 request<> ibroadcast(const communicator& comm, buffer_list<T> buffers, root at,
                      std::source_location where = std::source_location::current()) {
-  return detail::start<detail::fused_call<detail::broadcast_call>>(comm, {{"ibroadcast", where}, at},
-                                                                   std::move(buffers));
+  return detail::start<detail::broadcast_call>(comm, {{"ibroadcast", where}, at}, std::move(buffers));
+}
+
+/// Starts `broadcast` into `resized(...)`. The request borrows the container.
+template <resizable_buffer Container>
+request<> ibroadcast(const communicator& comm, resized<Container> data, root at,
+                     std::source_location where = std::source_location::current()) {
+  return detail::start<detail::resizing_broadcast_call>(comm, {{"ibroadcast", where}, at}, *detail::value_of(data),
+                                                        detail::resizing{});
 }
 
 template <class... Arguments, class Rule = detail::broken_in_place_rule<Arguments...>>

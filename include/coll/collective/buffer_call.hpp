@@ -16,6 +16,7 @@ class buffer_call : public collective {
  protected:
   [[nodiscard]] const reducer& op() const { return buffers_.op; }
   [[nodiscard]] const call_options& options() const { return options_; }
+  [[nodiscard]] std::vector<std::size_t>* result_counts() const { return buffers_.result_counts; }
   [[nodiscard]] bool returns_result() const { return buffers_.maker.make != nullptr; }
   [[nodiscard]] std::size_t root() const { return signature_.root; }
   [[nodiscard]] std::size_t axis() const { return signature_.axis; }
@@ -27,6 +28,26 @@ class buffer_call : public collective {
     signature_.element = in_.element;
     signature_.reduction = op().type;
     if (options_.root) signature_.root = to_size(checked_rank(value_of(*options_.root), comm_->size(), "root", site()));
+  }
+
+  /// Of a list of buffers, ranks agree on the length of each.
+  void sign_length() {
+    signature_.length = in_.count();
+    if (in_.chain != nullptr) signature_.counts = dispatch(&buffer_chain::lengths, *in_.chain);
+    require_parts_apart(in_, site());
+    sign();
+  }
+
+  transfer exchange_root_shape() {
+    std::size_t* const extents = make_table(max_axes);
+    if (!has_local_error() && is_root()) std::copy_n(in_.extents.values.begin(), max_axes, extents);
+    return allreduce_table();
+  }
+
+  extent_list root_shape() {
+    extent_list extents{in_.extents.ndim};
+    std::copy_n(table(), max_axes, extents.values.begin());
+    return extents;
   }
 
   /// For the buffers that this rank uses.
@@ -49,12 +70,6 @@ class buffer_call : public collective {
 
   void provide_output(std::size_t count) { provide_output(extent_list{1, {count}}); }
 
-  /// For a call whose result may be ragged.
-  void provide_counts() const {
-    for (std::size_t peer = 0; buffers_.result_counts != nullptr && peer + 1 < offsets_.size(); ++peer)
-      buffers_.result_counts->push_back(share_of(offsets_, peer));
-  }
-
   [[noreturn, gnu::cold]] void refuse_output(const extent_list& needed) const {
     const auto described = [](const extent_list& extents) {
       return extents.ndim == 1 ? text({extents[0], " elements"}) : text({"shape ", shape_text(extents)});
@@ -76,14 +91,6 @@ class buffer_call : public collective {
     return whole[0] % size() == 0 ? whole.with(0, whole[0] / size()) : extent_list{1, {count / size()}};
   }
 
-  /// The offsets of the parts of the input, from the counts that the caller knows as `name`.
-  [[nodiscard]] offset_list input_offsets(const char* name) const {
-    offset_list offsets = options_.counts.offsets(size(), name, site());
-    if (offsets.back() != in_.count())
-      site().fail({"the ", name, " add up to ", offsets.back(), ", but the input has ", in_.count(), " elements"});
-    return offsets;
-  }
-
   [[nodiscard]] transfer join_into(const partition& parts) const {
     return {options_.root ? &patterns::gather : &patterns::allgather, in_, parts, {}, root()};
   }
@@ -103,19 +110,13 @@ class buffer_call : public collective {
                    ", but the result has shape ", shape_text(result)});
   }
 
-  /// Compares what each rank has with the root's counts.
-  void require_counts_match(const std::size_t* actual, const std::size_t* claimed) const {
-    for (std::size_t peer = 0; peer != size(); ++peer)
-      if (actual[peer] != claimed[peer])
-        site().fail<mismatch_error>({"the root's counts have ", claimed[peer], " for rank ", peer,
-                                     ", whose buffer has ", actual[peer], " elements"});
-  }
-
   const region& in_;
   region& out_;
   offset_list offsets_;  ///< Of each rank's share.
 
  private:
+  [[nodiscard]] std::size_t input_bytes() const override { return in_.bytes; }
+
   operands& buffers_;
   const call_options& options_;
 };

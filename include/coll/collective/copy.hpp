@@ -32,7 +32,7 @@ tensor<element_of<B>, shape_of<B>, Space> copied_to(B& elements, const call_site
 /// @throws argument_error if they do not, or if they overlap without being the same buffer.
 template <buffer In, output_for<In> Out>
 void copy(In&& in, Out&& out, std::source_location where = std::source_location::current()) try {
-  detail::copy_elements(detail::describe(in), detail::describe(out), {"copy", where});
+  detail::copy_elements(detail::describe_beside<Out>(in), detail::describe_beside<In>(out), {"copy", where});
 } catch (const device_error&) {
   detail::rethrow_at({"copy", where});
 }

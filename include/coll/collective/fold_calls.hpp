@@ -2,7 +2,6 @@
 #pragma once
 
 #include "coll/collective/buffer_call.hpp"
-#include "coll/memory/buffer_sequence.hpp"
 
 namespace coll::detail {
 
@@ -11,18 +10,17 @@ class same_shape_call : public buffer_call {
 
  protected:
   void prepare() override {
-    signature_.length = in_.count();
-    sign();
+    sign_length();
     const bool writes = is_root();
     require_usable(true, writes);
     if (writes && (out_.bytes != in_.bytes || in_.extents.ndim > 1)) provide_output(in_.extents);
   }
 };
 
-class allreduce_call : public same_shape_call {
+class allreduce_call final : public same_shape_call {
   using same_shape_call::same_shape_call;
 
-  transfer transfer_data() final {
+  transfer transfer_data() override {
     if (size() != 1 || !in_.direct() || !out_.direct()) return {&patterns::allreduce, in_, out_, op()};
     read(in_, 0, in_.bytes, out_.address());
     return {&patterns::barrier};
@@ -43,23 +41,21 @@ class scan_call final : public same_shape_call {
   }
 };
 
-class broadcast_call : public buffer_call {
+class broadcast_call final : public buffer_call {
   using buffer_call::buffer_call;
 
- protected:
   void prepare() override {
-    signature_.length = in_.count();
-    sign();
+    sign_length();
     require_usable(true, !is_root());
   }
 
- private:
-  transfer transfer_data() final { return {&patterns::broadcast, in_, in_, {}, root()}; }
+  transfer transfer_data() override { return {&patterns::broadcast, in_, in_, {}, root()}; }
 };
 
 class barrier_call final : public buffer_call {
   using buffer_call::buffer_call;
 
+  [[nodiscard]] std::size_t input_bytes() const override { return 0; }
   void prepare() override {}
   transfer transfer_data() override { return {&patterns::barrier}; }
 };
@@ -82,19 +78,28 @@ class exscan_call final : public same_shape_call {
   }
 };
 
-/// Adds to `Call` that the buffers are apart, and that ranks agree on the length of each.
-template <class Call>
-class fused_call final : public Call {
-  using Call::Call;
+/// The other ranks' containers take the root's extents, which ranks exchange first.
+class resizing_broadcast_call final : public buffer_call {
+  using buffer_call::buffer_call;
+
+  [[nodiscard]] bool exchanges_sizes() const override { return true; }
 
   void prepare() override {
-    const auto& buffers = *static_cast<const buffer_sequence*>(this->in_.chain);
-    this->signature_.counts = buffers.lengths();
-    buffers.require_writable_and_apart(*this->in_.element, this->site());
-    for (std::size_t i = 0; this->comm_->chosen.full_checks && i != buffers.lengths().size(); ++i)
-      require_on_host_as_claimed(buffers.buffer(i, *this->in_.element), this->site());
-    Call::prepare();
+    number_of_axes_ = {in_.extents.ndim};
+    signature_.shape = &number_of_axes_;
+    sign("resized");
+    require_usable(is_root(), false);
   }
+
+  transfer exchange_sizes() override { return exchange_root_shape(); }
+
+  transfer transfer_data() override {
+    if (!is_root()) provide_output(root_shape());
+    const region& data = is_root() ? in_ : out_;
+    return {&patterns::broadcast, data, data, {}, root()};
+  }
+
+  extent_list number_of_axes_;
 };
 
 }  // namespace coll::detail

@@ -79,14 +79,14 @@ template <returnable_buffer In>
 }
 
 /// The same, where the root knows the lengths, which saves a message. Elsewhere `counts` is ignored and may be empty.
-template <returnable_buffer In, count_list Counts>
+template <returnable_buffer In, part_list Counts>
 [[nodiscard]] ragged<vector_for<In>> gatherv(const communicator& comm, In&& in, Counts&& counts, root at,
                                              std::source_location where = std::source_location::current()) {
   return detail::run<detail::ragged_join_call>(comm, {{"gatherv", where}, at, counts}, in, detail::new_ragged<In>{});
 }
 
 /// The same, into the root's `out`, which has exactly that many elements.
-template <buffer In, output_for<In> Out, count_list Counts>
+template <buffer In, output_for<In> Out, part_list Counts>
 void gatherv(const communicator& comm, In&& in, Out&& out, Counts&& counts, root at,
              std::source_location where = std::source_location::current()) {
   detail::run<detail::ragged_join_call>(comm, {{"gatherv", where}, at, counts}, in, out);
@@ -101,7 +101,7 @@ request<ragged<vector_for<In>>> igatherv(const communicator& comm, In&& in, root
 }
 
 /// Starts `gatherv` with known counts.
-template <returnable_buffer In, count_list Counts>
+template <returnable_buffer In, part_list Counts>
 request<ragged<vector_for<In>>> igatherv(const communicator& comm, In&& in, Counts&& counts, root at,
                                          std::source_location where = std::source_location::current()) {
   return detail::start<detail::ragged_join_call>(comm, {{"igatherv", where}, at, counts}, std::forward<In>(in),
@@ -109,7 +109,7 @@ request<ragged<vector_for<In>>> igatherv(const communicator& comm, In&& in, Coun
 }
 
 /// Starts `gatherv` with known counts, into `out`.
-template <buffer In, request_output_for<In> Out, count_list Counts>
+template <buffer In, request_output_for<In> Out, part_list Counts>
 request_for<Out> igatherv(const communicator& comm, In&& in, Out&& out, Counts&& counts, root at,
                           std::source_location where = std::source_location::current()) {
   return detail::start<detail::ragged_join_call>(comm, {{"igatherv", where}, at, counts}, std::forward<In>(in),

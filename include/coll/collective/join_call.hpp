@@ -1,7 +1,7 @@
 // The collectives that join all ranks' inputs, on every peer or on a root.
 #pragma once
 
-#include "coll/collective/buffer_call.hpp"
+#include "coll/collective/ragged_call.hpp"
 
 namespace coll::detail {
 
@@ -23,10 +23,9 @@ class even_join_call final : public buffer_call {
 };
 
 /// Flat inputs of any lengths. Ranks exchange each rank's length, then the root's counts.
-class ragged_join_call final : public buffer_call {
-  using buffer_call::buffer_call;
+class ragged_join_call final : public ragged_call<buffer_call> {
+  using ragged_call::ragged_call;
 
-  void conclude() override { provide_counts(); }
   [[nodiscard]] bool has_counts() const { return options().counts.is_given(); }
   [[nodiscard]] bool exchanges_sizes() const override { return !has_counts() || (is_checked() && options().root); }
 
@@ -41,7 +40,7 @@ class ragged_join_call final : public buffer_call {
       if (counts_[me] != in_.count())
         site().fail(
             {"the counts have ", counts_[me], " for rank ", me, ", whose input has ", in_.count(), " elements"});
-      provide_output(offsets_.back());
+      divide_output(options().counts, "counts");
     }
     require_usable(true, is_root());
   }
@@ -61,7 +60,7 @@ class ragged_join_call final : public buffer_call {
 
   transfer transfer_data() override {
     if (!has_counts() && is_root()) provide_output(offsets_.back());
-    return join_into(partition::ragged(out_, offsets_));
+    return join_into(partition::ragged(out_, offsets_, output_places_));
   }
 
   word_list counts_;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "coll/collective/arguments.hpp"
-#include "coll/collective/each.hpp"
 #include "coll/comm/communicator.hpp"
+#include "coll/comm/each.hpp"
 #include "coll/comm/request.hpp"
 #include "coll/data/results.hpp"
 #include "coll/data/rules.hpp"
@@ -12,6 +12,8 @@ namespace coll::detail {
 
 /// In place of an output: the input is the output.
 struct in_place {};
+/// The same, and the call may resize it.
+struct resizing {};
 /// In place of a reduction.
 struct no_reduction {};
 
@@ -32,21 +34,23 @@ using new_ragged = returned<ragged<vector_for<In>>>;
 template <buffer In>
 inline constexpr std::optional<axis> default_axis = ndim_of<In> > 1 ? std::optional{axis{0}} : std::nullopt;
 
-template <class T>
-region describe(buffer_list<T>& buffers) {
-  return detail::value_of(buffers).joined(element_type_of<T>);
+template <class In, class Out>
+region describe_input(In& in, Out&) {
+  if constexpr (buffer<In> && buffer<Out>) return detail::describe_beside<Out>(in);
+  else return detail::describe(in);
 }
 
 template <class In, class Out>
 region describe_output(In& in, Out& out) {
   if constexpr (std::same_as<Out, in_place>) return detail::describe(in);
-  else if constexpr (is_a<Out, returned>) return {};
-  else return detail::describe(out);
+  else if constexpr (is_a<Out, returned> || std::same_as<Out, resizing>) return {};
+  else return detail::describe_beside<In>(out);
 }
 
 template <class In, class Out, class Op>
 operands::operands(In& input, Out& output, Op& reduction)
-    : in(detail::describe(input)), out(detail::describe_output(input, output)) {
+    : in(detail::describe_input(input, output)), out(detail::describe_output(input, output)) {
+  if constexpr (std::same_as<Out, resizing>) maker = maker_of(input);
   if constexpr (is_a<Out, returned>) {
     if constexpr (is_a<decltype(output.value), ragged>)
       maker = maker_of(output.value.data), result_counts = &output.value.counts;
@@ -60,12 +64,15 @@ operands::operands(In& input, Out& output, Op& reduction)
 template <class B>
 concept flat_on_host = buffer<B> && ndim_of<B> <= 1 && std::same_as<space_of<B>, host_memory>;
 
+template <class A, class B>
+concept has_same_elements = buffer_of<A, element_of<B>>;
+
 template <class Call, class In, class Out, class Op>
 short_outcome try_short(context& comm, const call_options& options, In& in, Out& out, Op& op) {
   if constexpr (std::same_as<Out, in_place>) {
     return detail::try_short<Call>(comm, options, in, in, op);
   } else if constexpr (one_of<Call, allreduce_call, broadcast_call, even_join_call, barrier_call> && flat_on_host<In> &&
-                       flat_on_host<Out>) {
+                       flat_on_host<Out> && has_same_elements<In, Out>) {
     const auto from = detail::view_of(in);
     const auto to = detail::view_of(out);
     const auto has_gaps = [](const auto& strides) { return !strides.empty() && *strides.data() != 1; };

@@ -21,6 +21,13 @@ void reduce(const communicator& comm, In&& in, Out&& out, root at, Op op = {},
   detail::run<detail::reduce_call>(comm, {{"reduce", where}, at}, in, out, std::move(op));
 }
 
+/// The same, in place, for all buffers of `each(...)` in one pass. Ranks agree on the length of each.
+template <element T, reduction<T> Op = op::sum_t>
+void reduce(const communicator& comm, buffer_list<T> buffers, root at, Op op = {},
+            std::source_location where = std::source_location::current()) {
+  detail::run<detail::reduce_call>(comm, {{"reduce", where}, at}, buffers, detail::in_place{}, std::move(op));
+}
+
 /// Starts `reduce` in place. The request owns a temporary, and hands it back.
 template <writable_buffer Data, reduction_for<Data> Op = op::sum_t>
 request_for<Data> ireduce(const communicator& comm, Data&& data, root at, Op op = {},
@@ -35,6 +42,14 @@ request_for<Out> ireduce(const communicator& comm, In&& in, Out&& out, root at, 
                          std::source_location where = std::source_location::current()) {
   return detail::start<detail::reduce_call>(comm, {{"ireduce", where}, at}, std::forward<In>(in),
                                             std::forward<Out>(out), std::move(op));
+}
+
+/// Starts `reduce` on the buffers of `each(...)`.
+template <element T, reduction<T> Op = op::sum_t>
+request<> ireduce(const communicator& comm, buffer_list<T> buffers, root at, Op op = {},
+                  std::source_location where = std::source_location::current()) {
+  return detail::start<detail::reduce_call>(comm, {{"ireduce", where}, at}, std::move(buffers), detail::in_place{},
+                                            std::move(op));
 }
 
 template <class... Arguments, class Rule = detail::broken_in_place_rule<Arguments...>>

@@ -7,10 +7,11 @@ namespace coll {
 
 /// A value that can stand for an element of `B`: a floating-point one only where the elements are no integers.
 template <class T, class B>
-concept identity_for = std::same_as<std::remove_cvref_t<T>, element_of<B>> ||
-                       (std::is_arithmetic_v<std::remove_cvref_t<T>> && std::is_constructible_v<element_of<B>, T> &&
-                        !std::is_aggregate_v<element_of<B>> &&
-                        !(std::is_floating_point_v<std::remove_cvref_t<T>> && std::is_integral_v<element_of<B>>));
+concept identity_for =
+    std::same_as<std::remove_cvref_t<T>, element_of<B>> ||
+    (std::is_arithmetic_v<std::remove_cvref_t<T>> && std::is_constructible_v<element_of<B>, T> &&
+     std::same_as<element_of<B>, detail::innermost_t<element_of<B>>> && !std::is_aggregate_v<element_of<B>> &&
+     !(std::is_floating_point_v<std::remove_cvref_t<T>> && std::is_integral_v<element_of<B>>));
 
 namespace detail {
 
@@ -26,15 +27,17 @@ bool keeps_value(const T& converted, Given given) {
   else if constexpr (complex_number<T>) return detail::keeps_value(converted.real(), given);
   else if constexpr (half_float<T>) return detail::keeps_value(static_cast<float>(converted), given);
   else if constexpr (std::is_floating_point_v<T>)
-    return __builtin_isinf(converted) == 0 || __builtin_isinf(static_cast<long double>(given)) != 0;
+    return is_finite(converted) || !is_finite(static_cast<long double>(given));
   else return true;
 }
 
 template <class T, class Given, class Op>
 with_identity<T, Op> starting_from(const Given& identity, Op op) {
-  with_identity<T, Op> result{static_cast<T>(identity), std::move(op)};
-  if constexpr (!std::same_as<T, Given>) result.fits = detail::keeps_value(result.identity, identity);
-  return result;
+  if constexpr (large_element<T>) return {std::make_shared<const T>(identity), std::move(op)};
+  else if constexpr (std::same_as<T, std::remove_cv_t<Given>>) return {identity, std::move(op)};
+  else if (const auto converted = static_cast<T>(identity); detail::keeps_value(converted, identity))
+    return {converted, std::move(op)};
+  else return {std::nullopt, std::move(op)};
 }
 
 }  // namespace detail
@@ -55,6 +58,13 @@ void scan(const communicator& comm, In&& in, Out&& out, Op op = {},
   detail::run<detail::scan_call>(comm, {{"scan", where}}, in, out, std::move(op));
 }
 
+/// The same, in place, for all buffers of `each(...)` in one pass. Ranks agree on the length of each.
+template <element T, reduction<T> Op = op::sum_t>
+void scan(const communicator& comm, buffer_list<T> buffers, Op op = {},
+          std::source_location where = std::source_location::current()) {
+  detail::run<detail::scan_call>(comm, {{"scan", where}}, buffers, detail::in_place{}, std::move(op));
+}
+
 /// Starts `scan` in place. The request owns a temporary, and hands it back.
 template <writable_buffer Data, reduction_for<Data> Op = op::sum_t>
 request_for<Data> iscan(const communicator& comm, Data&& data, Op op = {},
@@ -68,6 +78,14 @@ template <buffer In, request_output_for<In> Out, reduction_for<In> Op = op::sum_
 request_for<Out> iscan(const communicator& comm, In&& in, Out&& out, Op op = {},
                        std::source_location where = std::source_location::current()) {
   return detail::start<detail::scan_call>(comm, {{"iscan", where}}, std::forward<In>(in), std::forward<Out>(out),
+                                          std::move(op));
+}
+
+/// Starts `scan` on the buffers of `each(...)`.
+template <element T, reduction<T> Op = op::sum_t>
+request<> iscan(const communicator& comm, buffer_list<T> buffers, Op op = {},
+                std::source_location where = std::source_location::current()) {
+  return detail::start<detail::scan_call>(comm, {{"iscan", where}}, std::move(buffers), detail::in_place{},
                                           std::move(op));
 }
 
@@ -90,10 +108,28 @@ void exscan(const communicator& comm, Data&& data, Identity&& identity, Op op = 
 
 /// The same, into `out`.
 template <buffer In, output_for<In> Out, identity_for<In> Identity, reduction_for<In> Op = op::sum_t>
+  requires(!detail::large_element<Identity>)
 void exscan(const communicator& comm, In&& in, Out&& out, Identity identity, Op op = {},
             std::source_location where = std::source_location::current()) {
   detail::run<detail::exscan_call>(comm, {{"exscan", where}}, in, out,
                                    detail::starting_from<element_of<In>>(identity, std::move(op)));
+}
+
+/// The same, for an identity that the stack may not hold.
+template <buffer In, output_for<In> Out, identity_for<In> Identity, reduction_for<In> Op = op::sum_t>
+  requires detail::large_element<Identity>
+void exscan(const communicator& comm, In&& in, Out&& out, Identity&& identity, Op op = {},
+            std::source_location where = std::source_location::current()) {
+  detail::run<detail::exscan_call>(comm, {{"exscan", where}}, in, out,
+                                   detail::starting_from<element_of<In>>(identity, std::move(op)));
+}
+
+/// The same, in place, for all buffers of `each(...)` in one pass. Ranks agree on the length of each.
+template <element T, identity_for<std::span<T>> Identity, reduction<T> Op = op::sum_t>
+void exscan(const communicator& comm, buffer_list<T> buffers, Identity&& identity, Op op = {},
+            std::source_location where = std::source_location::current()) {
+  detail::run<detail::exscan_call>(comm, {{"exscan", where}}, buffers, detail::in_place{},
+                                   detail::starting_from<T>(identity, std::move(op)));
 }
 
 /// Starts `exscan` in place. The request owns a temporary, and hands it back.
@@ -107,10 +143,28 @@ request_for<Data> iexscan(const communicator& comm, Data&& data, Identity&& iden
 
 /// Starts `exscan` into `out`.
 template <buffer In, request_output_for<In> Out, identity_for<In> Identity, reduction_for<In> Op = op::sum_t>
+  requires(!detail::large_element<Identity>)
 request_for<Out> iexscan(const communicator& comm, In&& in, Out&& out, Identity identity, Op op = {},
                          std::source_location where = std::source_location::current()) {
   return detail::start<detail::exscan_call>(comm, {{"iexscan", where}}, std::forward<In>(in), std::forward<Out>(out),
                                             detail::starting_from<element_of<In>>(identity, std::move(op)));
+}
+
+/// The same, for an identity that the stack may not hold.
+template <buffer In, request_output_for<In> Out, identity_for<In> Identity, reduction_for<In> Op = op::sum_t>
+  requires detail::large_element<Identity>
+request_for<Out> iexscan(const communicator& comm, In&& in, Out&& out, Identity&& identity, Op op = {},
+                         std::source_location where = std::source_location::current()) {
+  return detail::start<detail::exscan_call>(comm, {{"iexscan", where}}, std::forward<In>(in), std::forward<Out>(out),
+                                            detail::starting_from<element_of<In>>(identity, std::move(op)));
+}
+
+/// Starts `exscan` on the buffers of `each(...)`.
+template <element T, identity_for<std::span<T>> Identity, reduction<T> Op = op::sum_t>
+request<> iexscan(const communicator& comm, buffer_list<T> buffers, Identity&& identity, Op op = {},
+                  std::source_location where = std::source_location::current()) {
+  return detail::start<detail::exscan_call>(comm, {{"iexscan", where}}, std::move(buffers), detail::in_place{},
+                                            detail::starting_from<T>(identity, std::move(op)));
 }
 
 template <class... Arguments, class Rule = detail::broken_in_place_rule<Arguments...>>

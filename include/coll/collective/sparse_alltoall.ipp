@@ -33,6 +33,12 @@ class sparse_call final : public collective {
     return {};
   }
 
+  [[nodiscard]] std::size_t input_bytes() const override {
+    std::size_t bytes = 0;
+    for (const sparse_messages::addressed& message : messages_.outgoing) bytes += message.data.bytes;
+    return bytes;
+  }
+
   sparse_messages& messages_;
   mpi::sparse_exchange exchange_;
 };

@@ -1,7 +1,7 @@
 // The collectives that give each peer one part: of a root's input, or of the fold of all inputs.
 #pragma once
 
-#include "coll/collective/buffer_call.hpp"
+#include "coll/collective/ragged_call.hpp"
 
 namespace coll::detail {
 
@@ -16,18 +16,6 @@ class split_call : public buffer_call {
 
   /// Whether only the root can tell the shape of the results.
   [[nodiscard]] bool asks_root() const { return options().root && returns_result(); }
-
-  transfer exchange_root_shape() {
-    std::size_t* const extents = make_table(max_axes);
-    if (!has_local_error() && is_root()) std::copy_n(in_.extents.values.begin(), max_axes, extents);
-    return allreduce_table();
-  }
-
-  extent_list root_shape() {
-    extent_list extents{in_.extents.ndim};
-    std::copy_n(table(), max_axes, extents.values.begin());
-    return extents;
-  }
 };
 
 /// Parts of one length.
@@ -52,16 +40,15 @@ class even_split_call final : public split_call {
 };
 
 /// Flat parts of the lengths that the root gives. Ranks exchange those, then the lengths of the outputs.
-class ragged_split_call final : public split_call {
-  using split_call::split_call;
+class ragged_split_call final : public ragged_call<split_call> {
+  using ragged_call::ragged_call;
 
-  void conclude() override { provide_counts(); }
   [[nodiscard]] bool exchanges_sizes() const override { return returns_result() || is_checked(); }
 
   void prepare() override {
     sign(returns_result() ? hashed_name{"result returned"} : hashed_name{"output given"});
     if (is_root()) {
-      offsets_ = input_offsets("counts");
+      offsets_ = divide_input("counts");
       provide_output(share_of(offsets_, root()));
     }
     require_usable(is_root(), true);
@@ -82,7 +69,7 @@ class ragged_split_call final : public split_call {
 
   transfer transfer_data() override {
     if (returns_result() && !is_root()) provide_output(share_of(offsets_, rank()));
-    return transfer_parts(partition::ragged(in_, offsets_));
+    return transfer_parts(partition::ragged(in_, offsets_, input_places_));
   }
 };
 

@@ -70,11 +70,18 @@ class communicator {
   template <integer Color, integer Key = int>
   [[nodiscard]] communicator split(Color color, Key key = 0,
                                    std::source_location where = std::source_location::current()) const {
-    return split_checked(color, key, {"split", where});
+    return *split_checked(detail::any_integer{color}, key, {"split", where});
   }
+
+  /// Collective. The ranks that are members form a communicator, in their order. The others get none.
+  [[nodiscard]] std::optional<communicator> subset(bool is_member,
+                                                   std::source_location where = std::source_location::current()) const;
 
   /// Collective. The ranks of this rank's node, numbered by `node_rank`.
   [[nodiscard]] communicator split_by_node(std::source_location where = std::source_location::current()) const;
+
+  /// Ends the whole job, which exits with `code` where the launcher passes that on. One rank calling it is enough.
+  [[noreturn]] void abort(int code = 1, std::source_location where = std::source_location::current()) const;
 
   /// Whether one is a copy of the other.
   friend bool operator==(const communicator& a, const communicator& b) { return a.value_ == b.value_; }
@@ -82,11 +89,17 @@ class communicator {
  private:
   friend detail::private_access;
 
-  [[nodiscard]] communicator split_checked(detail::any_integer color, detail::any_integer key,
-                                           const detail::call_site& site) const;
+  [[nodiscard]] std::optional<communicator> split_checked(std::optional<detail::any_integer> color,
+                                                          detail::any_integer key, const detail::call_site& site) const;
 
   std::shared_ptr<detail::context> value_;
 };
+
+/// A peer as plain MPI gives it, as from `MPI_Cart_shift`, for `to{}` and `from{}`. `MPI_PROC_NULL` becomes `no_rank`,
+/// and `MPI_ANY_SOURCE` what `any_source` holds.
+[[nodiscard]] constexpr int peer_from_mpi(int rank) {
+  return rank == MPI_PROC_NULL ? int{no_rank} : rank == MPI_ANY_SOURCE ? detail::wildcard : rank;
+}
 
 namespace detail {
 inline const std::shared_ptr<context>& state_of(const communicator& comm) { return value_of(comm); }

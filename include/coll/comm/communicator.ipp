@@ -7,13 +7,15 @@ namespace coll {
 namespace detail {
 
 [[gnu::cold]] inline settings resolve(const communicator_options& given, const call_site& site) {
-  if (given.timeout && !(given.timeout->count() > 0)) site.fail({"the timeout must be positive"});
+  if (given.timeout && (is_nan(given.timeout->count()) || given.timeout->count() <= 0))
+    site.fail({"the timeout must be positive"});
   if (given.ranks_per_node.value_or(1) < 1)
     site.fail({"ranks_per_node is ", *given.ranks_per_node, ", but must be positive"});
   return {given.checks ? given.checks == checks::full : variable{"COLL_CHECKS", site}.chooses("standard", "full"),
           given.transport ? given.transport == transport::mpi : variable{"COLL_TRANSPORT", site}.chooses("auto", "mpi"),
           given.timeout ? given.timeout->count() : variable{"COLL_TIMEOUT", site}.seconds(),
-          given.ranks_per_node ? *given.ranks_per_node : variable{"COLL_RANKS_PER_NODE", site}.count()};
+          given.ranks_per_node ? *given.ranks_per_node : variable{"COLL_RANKS_PER_NODE", site}.count(),
+          variable{"COLL_TRACE", site}.chooses("none", "summary")};
 }
 
 [[gnu::cold]] inline std::shared_ptr<context> make_context(MPI_Comm comm, const communicator_options& choices,
@@ -61,20 +63,33 @@ COLL_DETAIL_INLINE std::string communicator::describe() const {
 }
 
 COLL_DETAIL_INLINE communicator communicator::split_by_node(std::source_location where) const {
-  return split_checked(value_->places.leader(), 0, {"split_by_node", where});
+  return *split_checked(detail::any_integer{value_->places.leader()}, 0, {"split_by_node", where});
 }
 
-COLL_DETAIL_INLINE communicator communicator::split_checked(detail::any_integer color, detail::any_integer key,
-                                                            const detail::call_site& site) const {
+COLL_DETAIL_INLINE std::optional<communicator> communicator::subset(bool is_member, std::source_location where) const {
+  return split_checked(is_member ? std::optional{detail::any_integer{0}} : std::nullopt, 0, {"subset", where});
+}
+
+COLL_DETAIL_INLINE void communicator::abort(int code, std::source_location where) const {
+  (void)std::fflush(nullptr);
+  if (value_->driver.runs())
+    value_->end_job(detail::call_site{"abort", where}.message({"rank ", rank(), " gives code ", code}), code);
+  std::_Exit(code);
+}
+
+COLL_DETAIL_INLINE std::optional<communicator> communicator::split_checked(std::optional<detail::any_integer> color,
+                                                                           detail::any_integer key,
+                                                                           const detail::call_site& site) const {
   const detail::collective_guard guard{*value_, site};
   detail::agree(*value_, site, [&](detail::signature&) {
-    if (!color.below(std::int64_t{INT_MAX} + 1)) site.fail({"color ", color, " is out of range: 0 to ", INT_MAX});
+    if (color && !color->below(std::int64_t{INT_MAX} + 1))
+      site.fail({"color ", *color, " is out of range: 0 to ", INT_MAX});
     if (key.clamped() < INT_MIN || key.clamped() > INT_MAX) site.fail({"key ", key, " does not fit an int"});
   });
   MPI_Comm part = MPI_COMM_NULL;
-  detail::check_mpi(
-      MPI_Comm_split(value_->internal, static_cast<int>(color.clamped()), static_cast<int>(key.clamped()), &part),
-      site);
+  const int group = color ? static_cast<int>(color->clamped()) : int{MPI_UNDEFINED};
+  detail::check_mpi(MPI_Comm_split(value_->internal, group, static_cast<int>(key.clamped()), &part), site);
+  if (!color) return std::nullopt;
   const struct owner {
     ~owner() { MPI_Comm_free(&comm); }
     MPI_Comm& comm;

@@ -35,7 +35,7 @@ class shared_buffer {
                                          {"shared_buffer", where})),
         ordinary_(is_shared() ? 0 : static_cast<std::size_t>(size)),
         size_(static_cast<std::size_t>(size)) {
-    if constexpr (!std::is_trivially_default_constructible_v<T>)
+    if constexpr (!detail::starts_as_zeros<T>)
       for (std::size_t i = 0; is_shared() && i != size_; ++i) ::new (static_cast<void*>(data() + i)) T();
   }
 

@@ -18,26 +18,37 @@ class call : public operation {
     storage_ = std::move(storage);
     exceptions_ = std::uncaught_exceptions();
     is_request_ = true;
+    const double began = is_traced() ? seconds_now() : 0;
     dispatch(&operation::resume, *this, true);
+    if (is_traced()) trace(began, false);
     rethrow_failure();
     is_listed_ = dispatch(&operation::needs_polling, *this);
     if (is_listed_) comm_->driver.pending.add(*this);
   }
 
-  /// Whether it is over, for better or worse. The caller is not blocked, so no timeout runs and nothing is a deadlock.
-  bool test() {
-    comm_->driver.advance_pending();
-    if (poll() == progress::done) return true;
-    comm_->drive_mpi();
-    if (checks_.is_due(seconds_now())) inspect(false);
-    return is_over();
+  /// Advances each once. The caller is not blocked, so no timeout runs and nothing is a deadlock.
+  static void test(std::span<call* const> calls) {
+    if (!calls.empty()) calls[0]->comm_->driver.advance_pending();
+    double now = 0;
+    for (call* next : calls) {
+      if (next->poll() == progress::done) continue;
+      if (!(now > 0)) now = (next->comm_->drive_mpi(), seconds_now());
+      if (next->checks_.is_due(now)) next->inspect(false);
+    }
   }
 
   /// Waits until it is over, and throws its error if it has one.
   void wait() {
+    const double began = is_traced() ? seconds_now() : 0;
     if (!is_over() && !wait_at_most(timeout())) time_out(timeout());
     if (is_listed_) leave_engine();
+    if (is_traced()) trace(began, true);
     rethrow_failure();
+  }
+
+  void wait_as_request() {
+    wait();
+    if (storage_ != nullptr) dispatch(&request_storage::conclude, *storage_);
   }
 
   /// Returns the index of one that is over. A timeout ends the one that has the shortest.
@@ -51,8 +62,10 @@ class call : public operation {
       return progress::waiting;
     };
     call& urgent = *calls[found];
+    const double began = urgent.is_traced() ? seconds_now() : 0;
     if (!urgent.comm_->driver.wait(poll_all, urgent.timeout(), [&](bool is_due) { watch(calls, is_due); }))
       urgent.time_out(urgent.timeout());
+    if (urgent.is_traced()) calls[found]->trace(began, false, true);
     return found;
   }
 
@@ -62,6 +75,7 @@ class call : public operation {
   }
 
   [[nodiscard]] bool is_over() const { return is_over_.load(std::memory_order_acquire); }
+  void keep_failure() { failure_ = std::current_exception(); }
   [[nodiscard]] request_storage& storage() const { return *storage_; }
   [[nodiscard]] bool needs_polling() const override { return false; }
 
@@ -107,6 +121,17 @@ class call : public operation {
   /// Whether MPI may be using memory that someone else owns.
   [[nodiscard]] virtual bool borrows() const { return storage_ == nullptr || storage_->borrows; }
 
+  /// For the trace, once it is over: the bytes of this rank's data, and their `traced_path`s.
+  [[nodiscard]] virtual call_cost traffic() const { return {}; }
+  [[nodiscard]] virtual bool is_run() const { return false; }
+
+  /// For the trace: from now on, no time is spent waiting for a peer to come.
+  void note_peers_arrived() {
+    if (is_traced() && !(arrival_ > 0)) arrival_ = seconds_now();
+  }
+
+  [[nodiscard]] bool is_traced() const { return comm_->chosen.traces; }
+
   /// For a call that polls by a quicker way than `resume`.
   template <class Poll>
   [[gnu::always_inline]] bool wait_with(Poll poll_once, double limit) {
@@ -129,6 +154,7 @@ class call : public operation {
   void restart() {
     is_over_.store(false, std::memory_order_relaxed);
     is_request_ = false;
+    arrival_ = 0;
   }
 
   /// Brings a dropped request to its end. Returns false if the object must live on, as MPI works in its memory.
@@ -160,12 +186,21 @@ class call : public operation {
   progress poll() {
     if (is_listed_ && !try_claim()) return progress::waiting;
     const progress state = dispatch(&operation::resume, *this, false);
-    if (is_listed_) unclaim();
+    if (is_listed_) unclaim(), comm_->driver.resume_unblocked();
     return state;
   }
 
   [[gnu::noinline]] bool wait_at_most(double limit) {
     return wait_with([this] { return poll(); }, limit);
+  }
+
+  /// Counts the time since `began`, and the call itself if this `is_end`.
+  [[gnu::cold, gnu::noinline]] void trace(double began, bool is_end, bool has_waited = false) {
+    call_cost cost = is_end ? dispatch(&call::traffic, *this) : call_cost{};
+    cost.calls = is_end ? 1 : 0;
+    cost.seconds = seconds_now() - began;
+    if (is_end || has_waited) cost.waiting = !(arrival_ > 0) ? cost.seconds : arrival_ > began ? arrival_ - began : 0;
+    comm_->driver.trace.add(site_, dispatch(&call::is_run, *this), cost);
   }
 
   /// What a long wait for any of `calls` does between polls.
@@ -225,7 +260,9 @@ class call : public operation {
   }
 
   [[gnu::cold, gnu::noinline]] bool finish_dropped() noexcept {
-    if (comm_->driver.runs()) dispatch(&call::cancel, *this);
+    if (is_listed_) comm_->driver.wait_until([this] { return try_claim(); });
+    if (comm_->driver.runs() && !is_over()) dispatch(&call::cancel, *this);
+    if (is_listed_) unclaim();
     const bool is_unwinding = std::uncaught_exceptions() > exceptions_;
     const double limit = is_unwinding && grace_period < timeout() ? grace_period : timeout();
     if (wait_at_most(limit)) return true;
@@ -252,6 +289,7 @@ class call : public operation {
   bool is_request_ = false;
   bool is_listed_ = false;  ///< Whether other threads may be polling it.
   int exceptions_ = 0;
+  double arrival_ = 0;
   check_timer checks_;
   std::shared_ptr<context> owned_comm_;
   std::unique_ptr<request_storage> storage_;

@@ -62,6 +62,13 @@ class call_sequence {
 
     transfer transfer_data() override { return given_; }
 
+    [[nodiscard]] std::size_t input_bytes() const override {
+      std::size_t bytes = 0;
+      if (given_.kind == &patterns::barrier) return 0;
+      for (std::size_t peer = 0; peer != (given_.in.is_listed() ? size() : 1); ++peer) bytes += given_.in.bytes(peer);
+      return bytes;
+    }
+
     const call_sequence& whole_;
     const transfer& given_;
   };

@@ -57,6 +57,8 @@ class collective : public numbered_call {
   virtual bool validate_sizes() { return false; }
   virtual transfer transfer_data() = 0;
   virtual void conclude() {}
+  /// For the trace.
+  [[nodiscard]] virtual std::size_t input_bytes() const = 0;
 
   [[nodiscard]] const call_site& site() const { return site_; }
   [[nodiscard]] std::size_t rank() const { return comm_->ranks.rank; }
@@ -65,10 +67,14 @@ class collective : public numbered_call {
   [[nodiscard]] bool is_checked() const { return uses_team() || comm_->chosen.full_checks; }
   [[nodiscard]] bool has_local_error() const { return !local_error_.empty(); }
 
-  [[gnu::cold]] void note_local_error(const error& cause) {
-    if (has_local_error()) return;
+  /// Call it in the handler of an error.
+  [[gnu::cold]] void note_local_error() try {
+    if (!has_local_error()) throw;
+  } catch (const mismatch_error& cause) {
     append(local_error_, {cause.what()});
-    blames_peer_ = dynamic_cast<const mismatch_error*>(&cause) != nullptr;
+    blames_peer_ = true;
+  } catch (const error& cause) {
+    append(local_error_, {cause.what()});
   }
 
   /// A table of zeros, in which each rank fills in its own entries.
@@ -120,9 +126,9 @@ class collective : public numbered_call {
     exchanges_sizes_ = dispatch(&collective::exchanges_sizes, *this);
     try {
       dispatch(&collective::prepare, *this);
-    } catch (const error& cause) {
+    } catch (const error&) {
       if (!is_checked() && !exchanges_sizes_) throw;
-      note_local_error(cause);
+      note_local_error();
     }
     digest_ = signature_.digest(site_);
   }
@@ -136,7 +142,9 @@ class collective : public numbered_call {
     const stage last = stage_;
     if (last == stage::exchanging_sizes) dispatch(&collective::merge_heads, *this);
     if (last == stage::entering ? has_disagreed_ : !table_.ranks_agree()) return exchange_reports();
-    if (last == stage::entering && comm_->chosen.full_checks)
+    if (last == stage::agreeing) note_peers_arrived();
+    // For the trace, ranks meet first, which tells waiting from working.
+    if (last == stage::entering && (comm_->chosen.full_checks || (is_traced() && !is_request())))
       return start_stage(stage::agreeing, &collective::compare_digests);
     if (last < stage::exchanging_sizes && exchanges_sizes_)
       return start_stage(stage::exchanging_sizes, &collective::exchange_sizes);
@@ -202,6 +210,7 @@ class collective : public numbered_call {
       running_ = next_backend_ != std::size(comm_->backends) ? comm_->backends[next_backend_++] : calls_;
       if (running_ == calls_) calls_->open(mpi_route(), site_);
     }
+    if (stage_ == stage::transferring) carrier_ = running_;
     return progress::moved;
   }
 
@@ -236,6 +245,14 @@ class collective : public numbered_call {
   void end_turn() {
     if (has_turn_ && comm_->turns.has_come(turn_)) comm_->turns.end();
     has_turn_ = false;
+  }
+
+  [[nodiscard, gnu::cold]] call_cost traffic() const override {
+    if (carrier_ == nullptr) return {};
+    const unsigned path = carrier_ == comm_->backends[0]   ? traced_path::shared_buffer
+                          : carrier_ == comm_->backends[1] ? traced_path::shared_memory
+                                                           : traced_path::mpi;
+    return {.bytes = dispatch(&collective::input_bytes, *this), .paths = path};
   }
 
   [[nodiscard]] bool error_is_harmless() const final { return error_is_shared_ || size() == 1; }
@@ -275,6 +292,7 @@ class collective : public numbered_call {
   std::size_t transfers_ = 0;  ///< How many stages have begun before this one.
   std::size_t next_backend_ = 0;
   backend* running_ = nullptr;
+  const backend* carrier_ = nullptr;            ///< Of the data.
   mpi::batch* calls_ = &comm_->blocking_calls;  ///< A request owns one.
 };
 

@@ -5,6 +5,7 @@
 #include "coll/backend/shm/slots.hpp"
 #include "coll/core/engine.hpp"
 #include "coll/core/interface.hpp"
+#include "coll/core/receive_queue.hpp"
 #include "coll/core/topology.hpp"
 #include "coll/os/segment.hpp"
 
@@ -12,6 +13,8 @@ namespace coll::detail {
 
 /// Finds a device's address that was passed as the host's, without knowing any device.
 [[gnu::noinline]] inline void require_on_host_as_claimed(const region& buffer, const call_site& site) {
+  for (std::size_t i = 0; buffer.chain != nullptr && i != dispatch(&buffer_chain::lengths, *buffer.chain).size(); ++i)
+    require_on_host_as_claimed(dispatch(&buffer_chain::buffer, *buffer.chain, i, *buffer.element), site);
   if (!buffer.on_host() || buffer.bytes == 0 || buffer.data == nullptr || os::host_can_read(buffer.data)) return;
   site.fail({"a buffer of ", buffer.count(),
              " elements was passed as host memory, but the host cannot read it; if it is on a device, pass it as a "
@@ -89,10 +92,10 @@ class context {
   }
 
   /// For what can be neither finished nor abandoned. Some launchers hang if two ranks abort at once.
-  [[gnu::cold]] void end_job(std::string_view cause) const noexcept {
+  [[gnu::cold]] void end_job(std::string_view cause, int code = 1) const noexcept {
     print_line({cause, "; ending the job"});
     if (node_ != nullptr && !members()->is_first_to_end_job()) os::sleep_for(5 * grace_period);
-    MPI_Abort(native, 1);
+    MPI_Abort(MPI_COMM_WORLD, code);
   }
 
   /// Moves the program's own pending messages along. Outside MPI, nothing else would.
@@ -122,6 +125,7 @@ class context {
   /// Up to here, contiguous data takes one step, or one blocking MPI call on the caller's own memory.
   std::size_t short_bytes = 0;
   turn_order turns;
+  receive_queue receives;
   std::uint64_t sparse_exchanges = 0;
   std::atomic<std::uintptr_t> calling_thread{0};
 

@@ -4,6 +4,7 @@
 #include "coll/core/backoff.hpp"
 #include "coll/core/retirement.hpp"
 #include "coll/core/settings.hpp"
+#include "coll/core/trace.hpp"
 #include "coll/data/dispatch.hpp"
 #include "coll/version.hpp"
 
@@ -54,10 +55,15 @@ class engine {
     if (!pending.empty() || !background_.empty()) advance_lists();
   }
 
+  /// Gives a turn to what another operation has held up, since the program may next block in plain MPI.
+  void resume_unblocked() {
+    while (has_unblocked.load(std::memory_order_relaxed) && has_unblocked.exchange(false) && runs()) pending.poll();
+  }
+
   /// Takes over an operation that nobody will wait for.
   void adopt(operation& work) {
     background_.add(work);
-    background_.poll(true);
+    background_.poll(1);
   }
 
   /// For a communicator that was among the `live` ones.
@@ -77,34 +83,40 @@ class engine {
   /// Whether a rank that is blocked may be doing something else on another thread.
   [[nodiscard]] bool has_threads() const { return has_threads_; }
 
-  operation_list pending;  ///< Requests that other ranks depend on.
-  operation_list live;     ///< The communicators that have not been dropped. Nobody polls them.
-  mpi::returned_errors world_errors;
+  operation_list pending;                        ///< Requests that other ranks depend on.
+  operation_list live;                           ///< The communicators that have not been dropped. Nobody polls them.
+  std::atomic<bool> swaps_error_handler{false};  ///< For `mpi::returned_errors`.
   /// Whether all ranks reach coll's part of MPI_Finalize at the same point among other libraries' parts. They do if the
   /// first communicator of each had all of them.
   std::atomic<bool> ends_in_step{false};
   std::atomic<bool> has_communicator{false};
+  std::atomic<bool> has_unblocked{false};    ///< For `resume_unblocked`.
   std::atomic<bool> duplicates_self{false};  ///< While a thread makes a communicator of one rank.
+
+  trace_table trace;
+  std::atomic<bool> traces{false};       ///< Then later communicators do too.
+  MPI_Comm trace_ranks = MPI_COMM_NULL;  ///< All ranks, if they are known to print one table together.
 
  private:
   enum class phase : std::uint8_t { running, ended, forked };
 
-  /// What is in the background may stay there for long, and must not slow every call down.
+  /// Many may be pending, and what is in the background may stay there for long. Neither must slow every call down.
   [[gnu::noinline]] void advance_lists() {
+    constexpr std::size_t polled_at_once = 32;
     constexpr unsigned eager_waits = 32;
     constexpr unsigned lazy_period = 16;
     if (!runs()) return;
-    if (!pending.empty()) pending.poll();
+    if (!pending.empty()) pending.poll(polled_at_once), resume_unblocked();
     if (background_.empty()) return;
     const unsigned waits = waits_since_retirement_.load(std::memory_order_relaxed);
     waits_since_retirement_.store(waits + 1, std::memory_order_relaxed);
-    if (waits < eager_waits || waits % lazy_period == 0) background_.poll(waits >= eager_waits);
+    if (waits < eager_waits || waits % lazy_period == 0) background_.poll(waits >= eager_waits ? 1 : polled_at_once);
   }
 
   [[gnu::noinline]] double idle(backoff& pace, callback<void(bool)> on_idle) {
     const bool is_due = pace.check_is_due();
     advance_pending();
-    if (is_due && runs()) background_.poll();
+    if (is_due && runs()) pending.poll(), resume_unblocked(), background_.poll();
     on_idle(is_due);
     return pace.pause();
   }
@@ -149,6 +161,15 @@ class engine {
       return self->background_.empty();
     };
     self->wait_until(is_clean, self->ends_in_step ? no_timeout : 5 * grace_period);
+    if (self->traces) self->print_trace();
+  }
+
+  [[gnu::cold]] void print_trace() {
+    if (trace_ranks == MPI_COMM_NULL) return trace.print(text({"rank ", mpi_query(MPI_Comm_rank, MPI_COMM_WORLD)}));
+    trace.collect({trace_ranks, 0, 0}, mpi_query(MPI_Comm_rank, trace_ranks), mpi_query(MPI_Comm_size, trace_ranks),
+                  [this](mpi::request_set& requests) { wait_until([&] { return requests.test({"the trace", {}}); }); });
+    MPI_Comm_free(&trace_ranks);
+    trace.print("all ranks");
   }
 
   operation_list background_{true};  ///< Sends and communicators that their owners have dropped.

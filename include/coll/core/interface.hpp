@@ -21,6 +21,8 @@ class call;
 /// The typed arguments and results of a request. They live as long as its call.
 struct request_storage {
   virtual ~request_storage() = default;
+  /// Runs once, in the wait that sees the call succeed.
+  virtual void conclude() {}
 
   bool borrows = true;  ///< Whether any buffer is someone else's.
 };
@@ -32,10 +34,13 @@ struct call_releaser {
 using call_pointer = std::unique_ptr<call, call_releaser>;
 
 // As the members of `call`.
-bool test_call(call& work);
+void test_calls(std::span<call* const> calls);
+bool call_is_over(const call& work);
 void wait_for_call(call& work);
 std::size_t wait_for_any_call(std::span<call* const> calls);
 request_storage& storage_of(call& work);
+/// Call it in the handler of what a wait has thrown. The next wait throws that again.
+void fail_call(call& work);
 
 /// Collective. If `check` throws an error of coll on any rank, or fills in signatures that differ, all ranks throw and
 /// the communicator still works. What the signature points to must outlive this call.

@@ -5,8 +5,10 @@
 namespace coll::detail {
 
 COLL_DETAIL_INLINE void call_releaser::operator()(call* work) const noexcept { work->release(); }
-COLL_DETAIL_INLINE bool test_call(call& work) { return work.test(); }
-COLL_DETAIL_INLINE void wait_for_call(call& work) { work.wait(); }
+COLL_DETAIL_INLINE void test_calls(std::span<call* const> calls) { call::test(calls); }
+COLL_DETAIL_INLINE bool call_is_over(const call& work) { return work.is_over(); }
+COLL_DETAIL_INLINE void fail_call(call& work) { work.keep_failure(); }
+COLL_DETAIL_INLINE void wait_for_call(call& work) { work.wait_as_request(); }
 COLL_DETAIL_INLINE std::size_t wait_for_any_call(std::span<call* const> calls) { return call::wait_any(calls); }
 COLL_DETAIL_INLINE request_storage& storage_of(call& work) { return work.storage(); }
 COLL_DETAIL_INLINE bool pin_module(const void* address) { return os::pin_library(address); }

@@ -71,9 +71,9 @@ class operation_list {
   /// For a list that no other thread uses.
   [[nodiscard]] operation* front() const { return first_.load(); }
 
-  /// Resumes each operation that no other thread is at, in the order in which they were added. With `briefly`, the
-  /// first that stays goes to the end of the list, and the rest wait for the next call.
-  [[gnu::noinline]] void poll(bool briefly = false) {
+  /// Resumes each operation that no other thread is at, in the order in which they were added. Once `most` have stayed,
+  /// the rest wait for the next call, which begins with them.
+  [[gnu::noinline]] void poll(std::size_t most = max_size) {
     operation* finished = nullptr;
     std::unique_lock lock{mutex_};
     for (operation* next = first_.load(std::memory_order_relaxed); next != nullptr;) {
@@ -86,9 +86,9 @@ class operation_list {
       dispatch(&operation::resume, work, false);
       const bool stays = dispatch(&operation::needs_polling, work);
       lock.lock();
-      next = stays && briefly ? nullptr : work.next_;
-      if (!stays || briefly) unlink(work);
-      if (stays && briefly) append(work);
+      next = work.next_;
+      if (!stays) unlink(work);
+      else if (--most == 0 && next != nullptr) begin_with(*std::exchange(next, nullptr));
       if (!stays && owns_) work.next_ = std::exchange(finished, &work);
       work.unclaim();
     }
@@ -107,6 +107,13 @@ class operation_list {
     work.previous_ = std::exchange(last_, &work);
     work.next_ = nullptr;
     link(work.previous_, &work);
+  }
+
+  /// Moves all before `work`, which is not the first, to the end.
+  void begin_with(operation& work) {
+    operation* const former = first_.exchange(&work, std::memory_order_relaxed);
+    (former->previous_ = last_)->next_ = former;
+    (last_ = std::exchange(work.previous_, nullptr))->next_ = nullptr;
   }
 
   void unlink(operation& work) {

@@ -30,9 +30,7 @@ struct call_report {
     (next++)->shown.assign(text(shown));
   };
   const auto number = [](std::size_t value) { return value == signature::absent ? text_piece{"none"} : value; };
-  const char* const slash = std::strrchr(site.where.file_name(), '/');
-  add(site.name.hash,
-      {site.name.text, " at ", slash != nullptr ? slash + 1 : site.where.file_name(), ":", site.where.line()});
+  add(site.name.hash, {site.name.text, place_text(site.where.file_name(), site.where.line(), false)});
   add(call.form.hash, {call.form.text});
   add(call.element_key(), {call.element != nullptr ? call.element->name : ""});
   add(call.reduction_key(), {call.reduction != nullptr ? call.reduction->name.text : ""});

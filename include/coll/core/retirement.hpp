@@ -27,8 +27,8 @@ inline constexpr int first_plan = 8;
 
 class mpi_communicators final : public operation {
  public:
-  mpi_communicators(MPI_Comm for_user, MPI_Comm for_coll, mpi::returned_errors& errors)
-      : native(for_user), internal(for_coll), errors_(errors) {}
+  mpi_communicators(MPI_Comm for_user, MPI_Comm for_coll, std::atomic<bool>& swaps_error_handler)
+      : native(for_user), internal(for_coll), swaps_error_handler_(swaps_error_handler) {}
 
   void note_destination(int peer) {
     std::atomic<std::uint64_t>& word = destinations_[bit_of(peer) / 64];
@@ -45,9 +45,9 @@ class mpi_communicators final : public operation {
   }
 
   [[gnu::cold]] progress resume(bool) noexcept override {
-    const std::scoped_lock for_late_arrivals{errors_};
+    const mpi::returned_errors of_late_arrivals{swaps_error_handler_};
     try {
-      while (!is_over_ && (discard_arrivals(), requests_.test(site_))) take_step();
+      while (of_late_arrivals && !is_over_ && (discard_arrivals(), requests_.test(site_))) take_step();
     } catch (const std::exception&) {
       is_over_ = true;  // They stay until MPI ends.
     }
@@ -113,7 +113,7 @@ class mpi_communicators final : public operation {
 
   static constexpr call_site site_{"the end of a communicator", {}};
 
-  mpi::returned_errors& errors_;
+  std::atomic<bool>& swaps_error_handler_;
   std::atomic<std::uint64_t> destinations_[known_destinations / 64]{};
   mpi::request_set requests_;
   std::int64_t distance_ = 1;

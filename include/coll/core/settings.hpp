@@ -19,6 +19,7 @@ struct settings {
   bool mpi_only = false;
   double timeout = no_timeout;
   int ranks_per_node = INT_MAX;
+  bool traces = false;
 };
 
 /// One of the COLL_ variables, without the spaces around it and in any letter case.

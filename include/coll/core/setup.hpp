@@ -34,7 +34,8 @@ class context_setup {
     const settings chosen = most_careful(wanted);
     sweep();
     made->places.discover(made->internal, chosen.ranks_per_node, site);
-    made->ranks.on_one_machine = made->places.on_one_machine;
+    made->ranks.regroups_reductions =
+        made->places.on_one_machine && made->size() > 2 && mpi::may_be(mpi::flavor::mpich);
     sweep();
     form_team(chosen);
     made->chosen = chosen;
@@ -61,17 +62,24 @@ class context_setup {
     if (size == 1) driver_.duplicates_self = false;
     if (code != MPI_SUCCESS && copies[0] != MPI_COMM_NULL) MPI_Comm_free(&copies[0]);
     check_mpi(code, site_);
-    made =
-        make_handle<context>(driver_, *operation::make<mpi_communicators>(copies[0], copies[1], driver_.world_errors));
+    made = make_handle<context>(driver_,
+                                *operation::make<mpi_communicators>(copies[0], copies[1], driver_.swaps_error_handler));
     sweep();
   }
 
   [[nodiscard]] settings most_careful(const settings& wanted) const {
-    double least[]{wanted.full_checks ? 0.0 : 1.0, wanted.mpi_only ? 0.0 : 1.0, wanted.timeout,
-                   static_cast<double>(wanted.ranks_per_node), driver_.has_communicator.exchange(true) ? 0.0 : 1.0};
+    double least[]{wanted.full_checks ? 0.0 : 1.0,
+                   wanted.mpi_only ? 0.0 : 1.0,
+                   wanted.timeout,
+                   static_cast<double>(wanted.ranks_per_node),
+                   driver_.has_communicator.exchange(true) ? 0.0 : 1.0,
+                   wanted.traces || driver_.traces ? 0.0 : 1.0};
     check_mpi(MPI_Allreduce(MPI_IN_PLACE, least, int{std::size(least)}, MPI_DOUBLE, MPI_MIN, made->internal), site_);
-    if (least[4] > 0 && made->size() == mpi_query(MPI_Comm_size, MPI_COMM_WORLD)) driver_.ends_in_step = true;
-    return {least[0] < 1, least[1] < 1, least[2], static_cast<int>(least[3])};
+    const bool is_first_of_all = least[4] > 0 && made->size() == mpi_query(MPI_Comm_size, MPI_COMM_WORLD);
+    if (is_first_of_all) driver_.ends_in_step = true;
+    if (least[5] < 1) driver_.traces = true;
+    if (least[5] < 1 && is_first_of_all) check_mpi(MPI_Comm_dup(made->internal, &driver_.trace_ranks), site_);
+    return {least[0] < 1, least[1] < 1, least[2], static_cast<int>(least[3]), least[5] < 1};
   }
 
   void form_team(const settings& chosen) const {
@@ -92,7 +100,7 @@ class context_setup {
   }
 
   [[nodiscard]] std::size_t short_bytes(const settings& chosen) const {
-    if (chosen.full_checks) return 0;
+    if (chosen.full_checks || chosen.traces) return 0;
     if (made->team() != nullptr) return made->team()->layout().short_bytes;
     const limits& bounds = made->ranks.bounds;
     return chosen.mpi_only && !chosen.has_timeout() ? smaller(bounds.chunk_bytes, bounds.mpi_count) : 0;

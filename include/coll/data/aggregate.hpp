@@ -17,19 +17,23 @@ class field_probe {
  public:
   template <class Field>
     requires(Wanted<Field>::value)
-  operator Field() const;
+  operator Field() const&;
 
  private:
-  // If it were absent, or under clang deleted, the braces would run on into an unwanted field's own fields.
+  // If it were absent, or under clang deleted, the braces would run on into an unwanted field's own fields. With `&&`
+  // it is as good a match as a constructor that takes anything, as a variant's does, and so that cannot win.
   template <class Field>
     requires(!Wanted<Field>::value)
-  operator Field() const;
+  operator Field() &&;
 };
 
 struct any_field {
   template <class Field>
   operator Field() const;
 };
+
+/// For a field whose constructor takes anything.
+struct any_argument {};
 
 template <class Probe, std::size_t>
 using repeated = Probe;
@@ -46,7 +50,8 @@ constexpr bool takes_probes(std::index_sequence<I...>) {
 
 template <class T, class Probe, std::size_t... I>
 constexpr bool has_field_after(std::index_sequence<I...>) {
-  return requires { T{repeated<Probe, I>{}..., {}}; } || requires { T{repeated<Probe, I>{}..., any_field{}}; };
+  return requires { T{repeated<Probe, I>{}..., {}}; } || requires { T{repeated<Probe, I>{}..., any_field{}}; } ||
+         requires { T{repeated<Probe, I>{}..., any_argument{}}; };
 }
 
 #pragma GCC diagnostic pop

@@ -184,13 +184,26 @@ concept in_place_buffer = writable_buffer<B> && !detail::temporary<B>;
 template <class B>
 concept viewable_buffer = buffer<B> && !detail::temporary<B>;
 
-/// A buffer that can take the result of a blocking call on the input `In`.
+namespace detail {
+
+/// An array or an Eigen vector that counts as one element, since the call's `Other` buffer holds such.
+template <class B, class Other>
+concept one_element_of = buffer_of<Other, bare<B>> && !std::same_as<element_of<B>, bare<B>> && !has_traits<bare<B>>;
+
+template <class A, class B>
+concept elements_match =
+    buffer<A> && buffer<B> && (buffer_of<A, element_of<B>> || one_element_of<A, B> || one_element_of<B, A>);
+
+}  // namespace detail
+
+/// A buffer that can take the result of a blocking call on the input `In`. The two have one element type, or one is an
+/// array and the other holds such arrays.
 template <class B, class In>
-concept output_for = in_place_buffer<B> && buffer_of<B, element_of<In>>;
+concept output_for = in_place_buffer<B> && detail::elements_match<B, In>;
 
 /// The same for a non-blocking call, which also takes a temporary, and hands it back.
 template <class B, class In>
-concept request_output_for = writable_buffer<B> && buffer_of<B, element_of<In>>;
+concept request_output_for = writable_buffer<B> && detail::elements_match<B, In>;
 
 /// A buffer whose elements can be made, so that a call can return new ones.
 template <class B>

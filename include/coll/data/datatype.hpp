@@ -53,6 +53,8 @@ template <element T>
   if constexpr (std::is_const_v<T>) return mpi_datatype<std::remove_const_t<T>>(where);
   else if constexpr (std::same_as<T, std::byte>) return MPI_BYTE;
   else if constexpr (std::is_enum_v<T>) return mpi_datatype<std::underlying_type_t<T>>(where);
+  else if constexpr ((detail::time_span<T> || detail::time_point<T>) && !enable_element<T>)
+    return mpi_datatype<typename T::rep>(where);
   else if constexpr (integer<T> || std::same_as<T, bool> || detail::standard_float<T>)
     return detail::number_datatype<T>();
   else if constexpr (detail::complex_number<T>)
@@ -91,6 +93,14 @@ template <class T, class Bare = std::remove_cv_t<T>>
 inline constexpr std::uint64_t element_id =
     mix(half_float<Bare> || complex_number<Bare> ? hash_text(element_name<Bare>()) : type_id<T>, sizeof(T));
 
+/// Two matrices of one size hold their numbers in the same places only if this is equal.
+template <class T>
+constexpr std::uint64_t storage_order() {
+  if constexpr (fixed_eigen<T>)
+    return T::IsVectorAtCompileTime || T::IsRowMajor ? 0 : std::uint64_t{T::RowsAtCompileTime} << 32U;
+  else return 0;
+}
+
 struct element_type {
   std::size_t size;
   std::string_view name;
@@ -100,7 +110,8 @@ struct element_type {
 };
 
 template <element T>
-inline constexpr element_type element_type_of{sizeof(T), element_name<T>(), mix(element_id<innermost_t<T>>, sizeof(T)),
+inline constexpr element_type element_type_of{sizeof(T), element_name<T>(),
+                                              mix(element_id<innermost_t<T>>, sizeof(T) + storage_order<T>()),
                                               element_id<innermost_t<T>>, &mpi_datatype<T>};
 
 }  // namespace detail

@@ -54,13 +54,22 @@ class [[gnu::visibility("default")]] device_error : public error {
 
 namespace detail {
 
+/// " at file:line", with the file's folders or without. What `emplace` and its like make sees the place of their own
+/// code, which would only mislead.
+[[gnu::cold]] inline std::string place_text(const char* file, std::uint32_t line, bool with_folders = true) {
+  if (std::strstr(file, "/include/c++/") != nullptr || std::strstr(file, "/include/g++") != nullptr)
+    return text({" (made by emplace or the like)"});
+  const char* const slash = with_folders ? nullptr : std::strrchr(file, '/');
+  return text({" at ", slash != nullptr ? slash + 1 : file, ":", line});
+}
+
 /// A call of coll, and where the user made it.
 struct call_site {
   hashed_name name;
   std::source_location where;
 
   [[nodiscard, gnu::cold]] std::string label() const {
-    return text({name.text, " at ", where.file_name(), ":", where.line()});
+    return text({name.text, place_text(where.file_name(), where.line())});
   }
 
   [[nodiscard, gnu::cold]] std::string message(text_pieces cause) const {

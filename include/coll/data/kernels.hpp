@@ -1,8 +1,6 @@
 // The loops that combine arrays, in the widest vectors that the processor has.
 #pragma once
 
-#include <new>
-
 #include "coll/data/lanes.hpp"
 #include "coll/data/op.hpp"
 
@@ -22,6 +20,23 @@ struct fold_job {
 
 using fold_function = void (*)(const fold_job&);
 
+COLL_DETAIL_PRECISE_BEGIN
+
+/// Compares bits, as integers that rise with the numbers. Two NaNs give the union of their bits, in either order.
+template <extreme Wanted, class Vector>
+[[gnu::always_inline]] inline void choose_lanes(Vector& a, const Vector& b) {
+  using integers = decltype(a < b);
+  using word = bare<decltype(integers{}[0])>;
+  constexpr int sign = 8 * sizeof(word) - 1;
+  constexpr word magnitude = ~(word{1} << sign);
+  constexpr auto infinity = static_cast<word>(sign == 31 ? 0x7f800000U : infinity_bits);
+  const auto left = reinterpret_cast<integers>(a);
+  const auto right = reinterpret_cast<integers>(b);
+  const integers nans = (((left & magnitude) > infinity) & left) | (((right & magnitude) > infinity) & right);
+  const integers is_less = (left < right) ^ ((left & right) < 0);
+  a = reinterpret_cast<Vector>(nans != 0 ? nans : (Wanted == extreme::least ? is_less : ~is_less) != 0 ? left : right);
+}
+
 template <op_kind Kind, class Vector>
 [[gnu::always_inline]] inline void combine_lanes(Vector& a, const Vector& b) {
   using enum op_kind;
@@ -33,16 +48,10 @@ template <op_kind Kind, class Vector>
   else if constexpr (Kind == logical_and) a = reinterpret_cast<Vector>(a != 0) & reinterpret_cast<Vector>(b != 0) & 1;
   else if constexpr (Kind == logical_or) a = reinterpret_cast<Vector>((a | b) != 0) & 1;
   else if constexpr (Kind == logical_xor) a = (reinterpret_cast<Vector>(a != 0) ^ reinterpret_cast<Vector>(b != 0)) & 1;
-  else {
-    if constexpr (Kind == min) a = b < a ? b : a;
-    else a = a < b ? b : a;
-    // A NaN in `a` has stayed; one in `b` must replace it.
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wfloat-equal"
-    if constexpr (std::is_floating_point_v<bare<decltype(a[0])>>)
-      a = b != b ? b : a;  // NOLINT(misc-redundant-expression)
-#pragma GCC diagnostic pop
-  }
+  else if constexpr (std::is_floating_point_v<bare<decltype(a[0])>>)
+    choose_lanes<Kind == min ? extreme::least : extreme::greatest>(a, b);
+  else if constexpr (Kind == min) a = b < a ? b : a;
+  else a = a < b ? b : a;
 }
 
 /// A built-in reduction of elements stored in format `In`, giving elements in format `Out`.
@@ -128,84 +137,6 @@ class vector_kernel {
   }
 };
 
-/// Any other reduction. It has no `target`, under which a callable's arithmetic could be fused into multiply-adds.
-template <class Op, class T>
-class callable_kernel {
-  static constexpr bool is_mean = op_traits<Op>::kind == op_kind::mean;
-
-  /// An aligned copy of an element, which needs no default constructor.
-  union item {
-    explicit item(const std::byte* from) { std::memcpy(static_cast<void*>(&value), from, sizeof(T)); }
-    T value;
-  };
-
-  /// `out` is one of the operands, or lies apart from both.
-  template <std::size_t N, class Callable>
-  [[gnu::always_inline]] static std::size_t combine_groups(std::byte* out, const std::byte* left,
-                                                           const std::byte* right, std::size_t at, std::size_t bytes,
-                                                           Callable& op) {
-    // At -O2, g++ vectorizes only a loop of fixed length whose operands cannot overlap.
-    for (; bytes - at >= N * sizeof(T); at += N * sizeof(T)) {
-#if defined(__clang__)
-#pragma clang loop vectorize(assume_safety)
-#elif !defined(__CUDACC__)
-#pragma GCC ivdep
-#pragma GCC unroll 4
-#endif
-      for (std::size_t i = 0; i != N; ++i) {
-        const item a{left + at + i * sizeof(T)};
-        const item b{right + at + i * sizeof(T)};
-        std::byte* const to = out + at + i * sizeof(T);
-        // Copied as bytes, a struct would go by way of the stack and stall there.
-        if (!std::is_arithmetic_v<T> && reinterpret_cast<std::uintptr_t>(to) % alignof(T) == 0) {
-          ::new (static_cast<void*>(to)) T(static_cast<T>(op(a.value, b.value)));
-        } else {
-          const T result = static_cast<T>(op(a.value, b.value));
-          std::memcpy(to, static_cast<const void*>(&result), sizeof(T));
-        }
-      }
-    }
-    return at;
-  }
-
-  template <class Callable>
-  static void combine(std::byte* out, const std::byte* left, const std::byte* right, std::size_t bytes, Callable& op) {
-    std::size_t at = 0;
-    if constexpr (std::is_arithmetic_v<T>) at = combine_groups<256 / sizeof(T)>(out, left, right, 0, bytes, op);
-    combine_groups<1>(out, left, right, at, bytes, op);
-  }
-
-  /// Block by block, so that the totals stay in the nearest cache and `out` may be any of the inputs.
-  template <class Callable>
-  static void fold_with(const fold_job& job, Callable& op) {
-    constexpr std::size_t block = larger(1024 / sizeof(T), 1) * sizeof(T);
-    std::byte totals[block];
-    for (std::size_t at = 0; at < job.count * sizeof(T); at += block) {
-      const std::size_t bytes = smaller(block, job.count * sizeof(T) - at);
-      std::byte* const out = job.out + at;
-      const std::byte* left = job.inputs[0] + at;
-      for (std::size_t input = 1; input < job.input_count; ++input) {
-        std::byte* const total = input + 1 == job.input_count ? out : totals;
-        combine(total, std::exchange(left, total), job.inputs[input] + at, bytes, op);
-      }
-      if (left != out) std::memcpy(out, left, bytes);
-      if constexpr (is_mean) {
-        const auto divide = [&job](const T& sum, const T&) { return sum / static_cast<T>(job.divisor); };
-        combine(out, out, out, bytes, divide);
-      }
-      if (job.copy != nullptr) std::memcpy(job.copy + at, out, bytes);
-    }
-  }
-
- public:
-  static void fold(const fold_job& job) {
-    if constexpr (op_traits<Op>::kind == op_kind::custom) fold_with(job, *static_cast<Op*>(job.callable));
-    else if constexpr (is_mean) fold_with(job, op::sum);
-    else {
-      const Op op{};
-      fold_with(job, op);
-    }
-  }
-};
+COLL_DETAIL_PRECISE_END
 
 }  // namespace coll::detail

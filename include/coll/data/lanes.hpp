@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <cstring>
 
+#include "coll/data/floating.hpp"
+
 namespace coll::detail {
 
 template <class T, std::size_t Lanes>
@@ -25,6 +27,8 @@ template <class T>
   std::memcpy(static_cast<void*>(&value), from, sizeof value);
   return value;
 }
+
+COLL_DETAIL_PRECISE_BEGIN
 
 /// Elements that are combined in the type they are stored in.
 template <class T>
@@ -168,5 +172,7 @@ struct binary16_format {
   /// The difference of the two formats' exponent biases, in the place of a float's exponent.
   static constexpr std::uint32_t exponent_shift = (127U - 15U) << 23U;
 };
+
+COLL_DETAIL_PRECISE_END
 
 }  // namespace coll::detail

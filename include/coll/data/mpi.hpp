@@ -54,7 +54,7 @@ inline void require_running_mpi(const call_site& site) {
 /// Has MPI_Finalize call `Action(object)` first, while MPI still works.
 template <auto Action, class Object>
 void at_finalize(Object* object) {
-  const auto callback = [](MPI_Comm, int, void* attribute, void*) {
+  const auto callback = [](MPI_Comm, int, void* attribute, void*) -> int {
     Action(static_cast<Object*>(attribute));
     return MPI_SUCCESS;
   };

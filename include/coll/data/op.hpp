@@ -5,6 +5,7 @@
 
 #include "coll/data/buffer.hpp"
 #include "coll/data/datatype.hpp"
+#include "coll/data/ordering.hpp"
 
 namespace coll {
 namespace detail {
@@ -21,11 +22,19 @@ enum class op_kind : std::uint8_t {
   bit_and,
   bit_or,
   bit_xor,
+  minloc,
+  maxloc,
   custom
 };
 
+constexpr bool chooses(op_kind kind) {
+  using enum op_kind;
+  return kind == min || kind == max || kind == minloc || kind == maxloc;
+}
+
+/// A value, and where it lies.
 template <class T>
-concept real_number = std::is_floating_point_v<T> || half_float<T>;
+concept located_value = is_product<T> && std::tuple_size<T>::value == 2;
 
 /// Whether a reduction has a meaning of coll's own on `T`, which is no array.
 template <op_kind Kind, class T>
@@ -33,9 +42,10 @@ constexpr bool is_built_in_for() {
   using enum op_kind;
   constexpr bool whole = std::is_integral_v<T>;
   constexpr bool fractional = real_number<T> || complex_number<T>;
+  if constexpr (time_span<T> && (Kind == sum || Kind == mean)) return is_built_in_for<Kind, typename T::rep>();
   if (Kind == sum || Kind == prod) return fractional || (whole && !std::same_as<T, bool>);
   if (Kind == mean) return fractional;
-  if (Kind == min || Kind == max) return whole || real_number<T> || std::is_enum_v<T>;
+  if (chooses(Kind)) return has_own_order<T> && (Kind == min || Kind == max || located_value<T>);
   if (Kind == bit_and || Kind == bit_or || Kind == bit_xor) return whole || std::is_enum_v<T>;
   return Kind != custom && whole;
 }
@@ -45,12 +55,14 @@ template <op_kind Kind, class T>
 constexpr bool has_operator_for() {
   using enum op_kind;
   if constexpr (!std::is_class_v<T> || half_float<T>) return false;
+  else if constexpr (fixed_eigen<T>) return false;
   else if constexpr (Kind == sum) return std::is_invocable_r_v<T, std::plus<>, const T&, const T&>;
   else if constexpr (Kind == prod) return std::is_invocable_r_v<T, std::multiplies<>, const T&, const T&>;
   else if constexpr (Kind == bit_and) return std::is_invocable_r_v<T, std::bit_and<>, const T&, const T&>;
   else if constexpr (Kind == bit_or) return std::is_invocable_r_v<T, std::bit_or<>, const T&, const T&>;
   else if constexpr (Kind == bit_xor) return std::is_invocable_r_v<T, std::bit_xor<>, const T&, const T&>;
-  else return (Kind == min || Kind == max) && requires(const T& a) { bool{a < a}; };
+  else
+    return chooses(Kind) && (Kind == min || Kind == max || located_value<T>) && requires(const T& a) { bool{a < a}; };
 }
 
 template <op_kind Kind, class T>
@@ -65,10 +77,11 @@ struct built_in_op {
     requires(Kind != op_kind::mean && combines<Kind, T>)
   constexpr T operator()(const T& a, const T& b) const {
     using enum op_kind;
+    constexpr extreme wanted = Kind == min || Kind == minloc ? extreme::least : extreme::greatest;
     if constexpr (Kind == min || Kind == max) {
-      if constexpr (real_number<T>)
-        if (__builtin_isnan(static_cast<long double>(b))) return b;
-      return (Kind == min ? b < a : a < b) ? b : a;
+      return detail::preference<wanted>(a, b) < 0 ? b : a;
+    } else if constexpr (chooses(Kind)) {
+      return detail::preference_with_place<wanted>(a, b) < 0 ? b : a;
     } else if constexpr (std::is_enum_v<T>) {
       using number = std::underlying_type_t<T>;
       return static_cast<T>((*this)(static_cast<number>(a), static_cast<number>(b)));
@@ -110,11 +123,13 @@ using logical_xor_t = detail::built_in_op<detail::op_kind::logical_xor>;  ///< T
 using bit_and_t = detail::built_in_op<detail::op_kind::bit_and>;          ///< The type of `bit_and`.
 using bit_or_t = detail::built_in_op<detail::op_kind::bit_or>;            ///< The type of `bit_or`.
 using bit_xor_t = detail::built_in_op<detail::op_kind::bit_xor>;          ///< The type of `bit_xor`.
+using minloc_t = detail::built_in_op<detail::op_kind::minloc>;            ///< The type of `minloc`.
+using maxloc_t = detail::built_in_op<detail::op_kind::maxloc>;            ///< The type of `maxloc`.
 
 inline constexpr sum_t sum{};                  ///< The default. Integers wrap.
 inline constexpr prod_t prod{};                ///< Integers wrap.
-inline constexpr min_t min{};                  ///< NaN wins.
-inline constexpr max_t max{};                  ///< NaN wins.
+inline constexpr min_t min{};                  ///< NaN wins, and -0 is below +0.
+inline constexpr max_t max{};                  ///< NaN wins, and +0 is above -0.
 inline constexpr mean_t mean{};                ///< Not for integers.
 inline constexpr logical_and_t logical_and{};  ///< For `bool` and integers.
 inline constexpr logical_or_t logical_or{};    ///< For `bool` and integers.
@@ -122,6 +137,8 @@ inline constexpr logical_xor_t logical_xor{};  ///< For `bool` and integers.
 inline constexpr bit_and_t bit_and{};          ///< For integers and enums.
 inline constexpr bit_or_t bit_or{};            ///< For integers and enums.
 inline constexpr bit_xor_t bit_xor{};          ///< For integers and enums.
+inline constexpr minloc_t minloc{};            ///< For pairs of a value and an index. A tie goes to the lowest index.
+inline constexpr maxloc_t maxloc{};            ///< For pairs of a value and an index. A tie goes to the lowest index.
 
 /// Promises that a callable's operands may be swapped, which lets MPI choose faster algorithms.
 template <std::move_constructible Callable>
@@ -178,9 +195,12 @@ struct is_commutative : std::false_type {};
 template <class Op, class T>
 struct is_commutative<op::commutative<Op>, T> : std::true_type {};
 
+/// To Eigen, `std::plus` means what it does to coll, but `std::multiplies` means the product of matrices.
 template <class Op, class T>
 concept known_reduction =
-    combines<op_traits<Op>::kind, innermost_t<T>> && one_of<typename op_traits<Op>::operand, void, innermost_t<T>>;
+    combines<op_traits<Op>::kind, innermost_t<T>> && !(fixed_eigen<T> && is_a<Op, std::multiplies>) &&
+    (one_of<typename op_traits<Op>::operand, void, innermost_t<T>> ||
+     (fixed_eigen<T> && std::same_as<Op, std::plus<T>>));
 
 /// A result that can hold every `T`. One that cannot shows that the operands were narrowed on their way in.
 template <class Result, class T>

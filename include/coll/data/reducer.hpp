@@ -2,8 +2,9 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
-#include "coll/data/kernels.hpp"
+#include "coll/data/callable_kernel.hpp"
 
 namespace coll::detail {
 
@@ -52,9 +53,9 @@ struct reducer {
   }
 };
 
-inline constexpr std::array<hashed_name, 12> op_names{"sum",     "prod",        "min",        "max",
-                                                      "mean",    "logical_and", "logical_or", "logical_xor",
-                                                      "bit_and", "bit_or",      "bit_xor",    "a callable"};
+inline constexpr std::array<hashed_name, 14> op_names{"sum",         "prod",       "min",         "max",       "mean",
+                                                      "logical_and", "logical_or", "logical_xor", "bit_and",   "bit_or",
+                                                      "bit_xor",     "minloc",     "maxloc",      "a callable"};
 
 template <std::size_t Bytes>
 using unsigned_of_size = std::conditional_t<
@@ -66,6 +67,8 @@ template <op_kind Kind, class T>
 constexpr auto operand_for() {
   constexpr bool orders = Kind == op_kind::min || Kind == op_kind::max;
   if constexpr (std::is_enum_v<T>) return operand_for<Kind, std::underlying_type_t<T>>();
+  else if constexpr ((time_span<T> || time_point<T>) && is_built_in_for<Kind, T>())
+    return operand_for<Kind, typename T::rep>();
   else if constexpr (complex_number<T> && Kind != op_kind::prod) return std::type_identity<typename T::value_type>{};
   else if constexpr (!integer<T> && !std::same_as<T, bool>) return std::type_identity<T>{};
   else if constexpr (orders && std::is_signed_v<T>)
@@ -138,15 +141,15 @@ reducer describe_reduction(Op& op) {
 
 template <class T, class Op>
 struct with_identity {
-  T identity;
+  std::conditional_t<large_element<T>, std::shared_ptr<const T>, std::optional<T>>
+      identity;  ///< Empty if it does not fit.
   Op op;
-  bool fits = true;  ///< Whether `identity` has the value that the user gave.
 };
 
 template <class T, class Op>
 reducer describe_reduction(with_identity<T, Op>& both) {
   reducer result = detail::describe_reduction<T>(both.op);
-  result.identity = both.fits ? &both.identity : nullptr;
+  result.identity = both.identity ? std::addressof(*both.identity) : nullptr;
   return result;
 }
 

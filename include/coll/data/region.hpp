@@ -82,6 +82,13 @@ region describe(B& elements) {
   return detail::describe_view(detail::view_of(elements));
 }
 
+/// For one of the two buffers of a call.
+template <class Other, class B>
+region describe_beside(B& elements) {
+  if constexpr (one_element_of<B, Other>) return detail::describe_view(view<B, shape<>>{&elements, {}});
+  else return detail::describe(elements);
+}
+
 /// For coll's own data.
 inline region describe_bytes(const void* data, std::size_t bytes) {
   region result;

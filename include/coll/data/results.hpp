@@ -17,14 +17,25 @@ template <class T, class Space = host_memory>
 using vector_of = std::conditional_t<std::same_as<T, bool> || std::is_array_v<T>, tensor<T, dims<1>, Space>,
                                      typename space_traits<Space>::template vector<T>>;
 
-/// For a `result_maker`: makes a vector or a tensor.
+/// Eigen's `resize` compiles for fixed extents too, and then asserts.
+template <class B>
+concept resizes = (eigen_like<B> && std::same_as<B, typename B::PlainObject> && int{B::MaxSizeAtCompileTime} < 0 &&
+                   (bool{B::IsVectorAtCompileTime} || int{B::RowsAtCompileTime} == int{B::ColsAtCompileTime})) ||
+                  (!eigen_like<B> && ndim_of<B&> == 1 && requires(B& b) { b.resize(std::size_t{}); });
+
+/// For a `result_maker`: makes a vector, a matrix or a tensor.
 template <class Result>
 region make_result(void* address, const extent_list& extents) {
   Result& result = *static_cast<Result*>(address);
   const extent_list flat{1, {extents.count()}};
   if constexpr (is_a<Result, tensor>)
     result = Result{to_shape<typename Result::shape_type>(Result::shape_type::ndim == 1 ? flat : extents)};
+  else if constexpr (eigen_like<Result> && ndim_of<Result&> == 2)
+    result.resize(to_signed(extents[0]), to_signed(extents[1]));
+  else if constexpr (eigen_like<Result>) result.resize(to_signed(flat[0]));
   else result.resize(flat[0]);
+  if constexpr (is_a<Result, std::vector> && needs_zeroing<element_of<Result&>>)
+    if (!result.empty()) std::memset(static_cast<void*>(result.data()), 0, result.size() * sizeof result[0]);
   return detail::describe(result);
 }
 

@@ -9,6 +9,7 @@ namespace coll::detail {
 namespace rule {
 
 struct device_containers_need_the_header_coll_device_hpp;
+struct a_list_from_each_must_be_the_only_buffer_of_a_reduction_scan_broadcast_or_message;
 struct elements_must_be_numbers_or_aggregates_of_them_without_pointers;
 struct a_buffer_needs_data_and_size_or_the_mdspan_interface;
 struct the_buffer_that_takes_the_result_must_be_writable_and_no_temporary;
@@ -30,13 +31,21 @@ concept data_argument = !std::is_base_of_v<role, bare<A>> && !callable_argument<
 template <class A>
 concept holds_bad_elements = data_argument<A> && !buffer<A> && (range_like<A> || !requires(A& a) { a.begin(); });
 
-/// How a call uses its first buffer.
-enum class first_buffer : std::uint8_t { read, written };
+template <class T>
+inline constexpr bool is_buffer_list = false;
+
+/// How a call uses its first buffer. All but the first kind take a list in its place.
+enum class first_buffer : std::uint8_t { read, sent, written };
 
 template <first_buffer Use, class First = int&, class... Rest>
 constexpr auto find_broken_rule() {
   using std::type_identity;
-  if constexpr (((!buffer<First> && device_container<First>) || ... || (!buffer<Rest> && device_container<Rest>)))
+  if constexpr (is_buffer_list<bare<First>> && Use != first_buffer::read &&
+                !((data_argument<Rest> && range_like<Rest>) || ...))
+    return find_broken_rule<Use, std::span<typename bare<First>::value_type>, Rest...>();
+  else if constexpr ((is_buffer_list<bare<First>> || ... || is_buffer_list<bare<Rest>>))
+    return type_identity<rule::a_list_from_each_must_be_the_only_buffer_of_a_reduction_scan_broadcast_or_message>{};
+  else if constexpr (((!buffer<First> && device_container<First>) || ... || (!buffer<Rest> && device_container<Rest>)))
     return type_identity<rule::device_containers_need_the_header_coll_device_hpp>{};
   else if constexpr ((holds_bad_elements<First> || ... || holds_bad_elements<Rest>))
     return type_identity<rule::elements_must_be_numbers_or_aggregates_of_them_without_pointers>{};
@@ -46,7 +55,7 @@ constexpr auto find_broken_rule() {
                        !std::is_same_v<bare<Rest>, no_rank_t> && !reduction_for<Rest, First>) ||
                       ...))
     return type_identity<rule::the_reduction_must_be_defined_for_the_element_type>{};
-  else if constexpr (((data_argument<Rest> && range_like<Rest> && !buffer_of<Rest, element_of<First>>) || ...))
+  else if constexpr (((data_argument<Rest> && range_like<Rest> && !elements_match<Rest, First>) || ...))
     return type_identity<rule::the_buffers_must_have_one_element_type>{};
   else if constexpr ((data_argument<Rest> || ...) ? ((data_argument<Rest> && !in_place_buffer<Rest>) || ...)
                                                   : Use == first_buffer::written && !in_place_buffer<First>)
@@ -57,6 +66,9 @@ constexpr auto find_broken_rule() {
 /// For a call that reads its first buffer.
 template <class... Arguments>
 using broken_rule = typename decltype(find_broken_rule<first_buffer::read, Arguments...>())::type;
+
+template <class... Arguments>
+using broken_send_rule = typename decltype(find_broken_rule<first_buffer::sent, Arguments...>())::type;
 
 /// For a call that writes to its first buffer if there is no other.
 template <class... Arguments>

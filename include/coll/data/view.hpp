@@ -21,7 +21,10 @@ template <class T>
 class host_array {
  public:
   host_array() = default;
-  explicit host_array(std::size_t size) : items_(size) {}
+  explicit host_array(std::size_t size) : items_(size) {
+    if constexpr (needs_zeroing<T>)
+      if (size != 0) std::memset(static_cast<void*>(data()), 0, size * sizeof(T));
+  }
 
   [[nodiscard]] T* data() { return items_.empty() ? nullptr : &items_.data()->value; }
   [[nodiscard]] const T* data() const { return items_.empty() ? nullptr : &items_.data()->value; }
@@ -32,6 +35,13 @@ class host_array {
   };
   std::vector<item> items_;
 };
+
+/// It lasts for good, and takes no room on the stack.
+template <class T>
+const T* zero_element() {
+  static const host_array<T> zero{1};
+  return zero.data();
+}
 
 /// What coll needs to know about a memory space. An adapter specializes it for its own.
 template <class Space>

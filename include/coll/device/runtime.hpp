@@ -8,9 +8,9 @@
 
 #if COLL_DETAIL_IS_CUDA
 #include <cuda_runtime_api.h>
-#if defined(OPEN_MPI) && __has_include(<mpi-ext.h>)
-#include <mpi-ext.h>
-#endif
+
+// Weak, since not every MPI has it, and under the standard ABI no header tells.
+extern "C" [[gnu::weak]] int MPIX_Query_cuda_support();  // NOLINT(readability-redundant-declaration)
 #endif
 
 namespace coll::detail::inline COLL_DETAIL_BACKEND::runtime {
@@ -80,14 +80,10 @@ inline void start_zeroing(void* memory, std::size_t bytes, device_stream stream)
 
 /// An MPI may have been built for CUDA and still run without it, so only its answer at run time counts.
 inline bool mpi_takes_device_addresses() {
-#if defined(OMPI_HAVE_MPI_EXT_CUDA) || defined(MPIX_GPU_SUPPORT_CUDA)
-  if (MPIX_Query_cuda_support() != 1) return false;
+  if (&MPIX_Query_cuda_support == nullptr || MPIX_Query_cuda_support() != 1) return false;
   int count = 0;
   if (cudaGetDeviceCount(&count) != cudaSuccess) (void)cudaGetLastError();
   return count > 0;
-#else
-  return false;
-#endif
 }
 
 #else

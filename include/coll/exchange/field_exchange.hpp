@@ -1,7 +1,7 @@
 // The calls that halos and meshes have in common.
 #pragma once
 
-#include "coll/collective/each.hpp"
+#include "coll/comm/each.hpp"
 #include "coll/comm/request.hpp"
 #include "coll/exchange/plan_types.hpp"
 
@@ -63,7 +63,7 @@ class field_exchange {
   template <class... Fields>
     requires fields_of<T, Axes, Fields...>
   request<> start(Fields&&... fields) const {
-    return detail::make_request(with(fields...).start({}));
+    return launch({}, std::forward<Fields>(fields)...);
   }
 
   /// The adjoint of `exchange`: adds the ghosts into their owners, in a fixed order, and sets them to zero.
@@ -77,7 +77,7 @@ class field_exchange {
   template <class... Fields>
     requires fields_of<T, Axes, Fields...> && reduction<op::sum_t, T>
   request<> start_accumulate(Fields&&... fields) const {
-    return detail::make_request(with(fields...).start(accumulation()));
+    return launch(accumulation(), std::forward<Fields>(fields)...);
   }
 
   template <class... Fields, class Rule = detail::broken_field_rule<T, Axes, Fields...>>
@@ -110,6 +110,12 @@ class field_exchange {
     (add(fields), ...);
     return *plan_;
   }
+
+  template <class... Fields>
+  request<> launch(detail::field_action action, Fields&&... fields) const {
+    detail::field_plan_interface& plan = with(action.kept.keep(std::forward<Fields>(fields))...);
+    return detail::make_request(plan.start(std::move(action)));
+  }
   /// @endcond
 
  private:
@@ -122,9 +128,8 @@ class field_exchange {
   }
 
   static detail::field_action accumulation() {
-    static const T zero{};
     detail::field_action action{detail::run_kind::accumulate, detail::describe_reduction<T>(op::sum)};
-    action.op.identity = &zero;
+    action.op.identity = detail::zero_element<T>();
     return action;
   }
 

@@ -4,8 +4,8 @@
 // cells of the first field, then those of the second, and so on.
 #pragma once
 
-#include "coll/data/overlap.hpp"
 #include "coll/exchange/plan_run.hpp"
+#include "coll/memory/apart.hpp"
 
 namespace coll::detail {
 
@@ -15,7 +15,7 @@ class field_run : public plan_run {
 
   /// A request lets go of it. It stays with its plan, for a later run.
   void dispose() noexcept final {
-    action_.callable.reset();
+    action_.kept = {};
     const std::shared_ptr<void> last_owner = std::move(holder_);
   }
 
@@ -116,14 +116,16 @@ class field_plan final : public field_plan_interface {
   }
 
   /// Whether interleaved fields overlap takes a pass over them, so the fields of the last run are not checked again.
-  void require_apart() {
+  void check_fields() {
     given_.truncate(count_);
-    for (std::size_t i = 0; !is_checked_ && i != count_; ++i) {
+    if (is_checked_) return;
+    spans_.clear();
+    for (std::size_t i = 0; i != count_; ++i) {
       require_writable(given_[i], site());
       state_of(links_.comm())->require_on_host(given_[i], site());
-      for (std::size_t other = 0; other != i; ++other)
-        if (overlap(given_[other], given_[i])) site().fail({"fields ", other, " and ", i, " overlap"});
+      if (given_[i].bytes != 0) spans_.push_back(address_span::of(given_[i], i));
     }
+    require_apart(spans_, [this](std::size_t i) { return given_[i]; }, "fields ", site());
     is_checked_ = true;
   }
 
@@ -135,7 +137,7 @@ class field_plan final : public field_plan_interface {
   }
 
   field_run& prepare(field_action action) {
-    require_apart();
+    check_fields();
     field_run& next = *(latest_ = &idle_run());
     run_label label{.depth = 0, .fields = static_cast<std::uint32_t>(count_), .kind = action.kind};
     if (action.kind == run_kind::combine) label.reduction = action.op.type->kind;
@@ -155,6 +157,7 @@ class field_plan final : public field_plan_interface {
   plan links_;
   std::size_t cell_axes_;
   small_list<region> given_;
+  small_list<address_span, 8> spans_;
   std::size_t count_ = 0;
   bool is_checked_ = false;
   small_list<field_run*> runs_;

@@ -49,11 +49,8 @@ class graph_exchange : public field_exchange<T, 1> {
     requires pairwise_reduction<Op, T> && fields_of<T, 1, Fields...>
   request<> start_combine(Op op, Fields&&... fields) const {
     detail::field_action action{detail::run_kind::combine, detail::describe_reduction<T>(op)};
-    if (action.op.callable != nullptr) {
-      action.callable = std::make_shared<Op>(std::move(op));
-      action.op.callable = action.callable.get();
-    }
-    return detail::make_request(this->with(fields...).start(std::move(action)));
+    if (action.op.callable != nullptr) action.op.callable = action.kept.keep(std::make_shared<Op>(std::move(op))).get();
+    return this->launch(std::move(action), std::forward<Fields>(fields)...);
   }
 
   template <class... Fields, class Rule = detail::broken_field_rule<T, 1, Fields...>>

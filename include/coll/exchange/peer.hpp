@@ -141,6 +141,7 @@ class peer_transfer {
     if (std::exchange(holds_slots_, false)) peer_->slot_user.store(run_ + 1, std::memory_order_release);
   }
 
+  [[nodiscard]] bool sends_by_mpi() const { return sends_by_mpi_; }
   [[nodiscard]] bool is_posted() const { return is_posted_; }
   [[nodiscard]] bool has_label() const { return has_label_; }
   /// Whether there are slots, and the peer has not posted this run in them.

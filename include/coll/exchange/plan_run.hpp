@@ -68,6 +68,7 @@ class plan_run : public call {
         for (peer_transfer& both : transfers_) both.vacate_slots();
       return progress::waiting;
     }
+    note_peers_arrived();
     unpack();
     for (peer_transfer& both : transfers_) both.release_slots();
     return progress::done;
@@ -145,6 +146,19 @@ class plan_run : public call {
     plan_.depart(reason);
   }
 
+  [[nodiscard, gnu::cold]] call_cost traffic() const final {
+    call_cost cost;
+    for (const placed_link& link : sends()) {
+      if (link.travels == placed_link::way::nowhere) continue;
+      const std::size_t bytes = link.bytes * label_.depth;
+      const bool is_shared = link.travels == placed_link::way::packed && !transfers_[link.peer].sends_by_mpi();
+      cost.bytes += bytes;
+      cost.paths |= is_shared ? traced_path::shared_memory : traced_path::mpi;
+    }
+    return cost;
+  }
+
+  [[nodiscard]] bool is_run() const final { return true; }
   [[nodiscard]] bool borrows() const final { return is_borrowing_; }
 
   plan& plan_;

@@ -3,6 +3,7 @@
 
 #include "coll/comm/communicator.hpp"
 #include "coll/exchange/numbers.hpp"
+#include "coll/memory/keepalive.hpp"
 
 namespace coll {
 
@@ -15,8 +16,8 @@ enum class run_kind : std::uint8_t { exchange, adjoint, accumulate, combine };
 /// What a run does with the values that arrive.
 struct field_action {
   run_kind kind = run_kind::exchange;
-  reducer op{};                      ///< For accumulate, its identity is what ghosts become.
-  std::shared_ptr<void> callable{};  ///< Keeps `op`'s callable, for a run that outlives the call.
+  reducer op{};      ///< For accumulate, its identity is what ghosts become.
+  keepalive kept{};  ///< For a run that outlives the call: `op`'s callable, and fields that are temporaries.
 };
 
 /// A halo or a mesh. A call begins with `open`, then adds its fields, and ends with `run` or `start`.

@@ -1,8 +1,9 @@
 // Several buffers as one stream.
 #pragma once
 
-#include "coll/data/overlap.hpp"
+#include "coll/memory/apart.hpp"
 #include "coll/memory/copy.hpp"
+#include "coll/memory/keepalive.hpp"
 #include "coll/memory/small_list.hpp"
 
 namespace coll::detail {
@@ -26,10 +27,9 @@ class buffer_sequence final : public buffer_chain {
     add_piece(described.data, described.bytes, described_.size() - 1);
   }
 
-  /// The number of elements in each buffer.
-  [[nodiscard]] const std::vector<std::size_t>& lengths() const { return lengths_; }
+  [[nodiscard]] std::span<const std::size_t> lengths() const override { return lengths_; }
 
-  [[nodiscard]] region buffer(std::size_t index, const element_type& element) const {
+  [[nodiscard]] region buffer(std::size_t index, const element_type& element) const override {
     const piece& found = pieces_[index];
     return found.description != plain ? described_[found.description]
                                       : describe_dense(found.data, element, {1, {lengths_[index]}});
@@ -43,8 +43,7 @@ class buffer_sequence final : public buffer_chain {
     return result;
   }
 
-  /// Only buffers whose spans of addresses meet are compared, so a long list costs little.
-  void require_writable_and_apart(const element_type& element, const call_site& site) const {
+  void require_writable_and_apart(const element_type& element, const call_site& site) const override {
     small_list<address_span> spans;
     spans.reserve(pieces_.size());
     for (std::size_t i = 0; i != pieces_.size(); ++i) {
@@ -57,14 +56,9 @@ class buffer_sequence final : public buffer_chain {
       if (next.description == plain && next.data != nullptr) continue;
       const region described = buffer(i, element);
       require_writable(described, site);
-      const address_runs runs{described};
-      span = {runs.begin(), runs.limit(), i};
+      span = address_span::of(described, i);
     }
-    spans.sort();
-    for (auto a = spans.begin(); a != spans.end(); ++a)
-      for (auto b = a + 1; b != spans.end() && b->begin < a->end; ++b)
-        if (overlap(buffer(a->index, element), buffer(b->index, element)))
-          site.fail({"buffers ", smaller(a->index, b->index), " and ", larger(a->index, b->index), " overlap"});
+    require_apart(spans, [&](std::size_t i) { return buffer(i, element); }, "buffers ", site);
   }
 
   void read(std::size_t offset, std::size_t length, std::byte* to) const override {
@@ -83,6 +77,8 @@ class buffer_sequence final : public buffer_chain {
     });
   }
 
+  keepalive kept;
+
  private:
   static constexpr std::size_t plain = dyn;
 
@@ -91,14 +87,6 @@ class buffer_sequence final : public buffer_chain {
     std::size_t bytes;
     std::size_t end;          ///< In the stream.
     std::size_t description;  ///< An index into `described_`, or `plain`.
-  };
-
-  struct address_span {
-    bool operator<(const address_span& other) const { return begin < other.begin; }
-
-    std::uintptr_t begin;
-    std::uintptr_t end;
-    std::size_t index;
   };
 
   void add_piece(std::byte* data, std::size_t bytes, std::size_t description) {

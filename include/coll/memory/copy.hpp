@@ -9,12 +9,22 @@ namespace coll::detail {
 /// Several buffers as one stream. It is an interface so that only programs that fuse buffers compile their copies.
 class buffer_chain {
  public:
+  /// The number of elements in each buffer.
+  [[nodiscard]] virtual std::span<const std::size_t> lengths() const = 0;
+  [[nodiscard]] virtual region buffer(std::size_t index, const element_type& element) const = 0;
+  virtual void require_writable_and_apart(const element_type& element, const call_site& site) const = 0;
   virtual void read(std::size_t offset, std::size_t bytes, std::byte* to) const = 0;
   virtual void write(std::size_t offset, std::size_t bytes, const std::byte* from) const = 0;
 
  protected:
   ~buffer_chain() = default;
 };
+
+/// For a call that may have been given several buffers as one.
+inline void require_parts_apart(const region& joined, const call_site& site) {
+  if (joined.chain != nullptr)
+    dispatch(&buffer_chain::require_writable_and_apart, *joined.chain, *joined.element, site);
+}
 
 /// A strided region with its contiguous axes merged: runs of adjacent bytes, and the axes that lead from run to run.
 struct run_layout {
@@ -64,7 +74,9 @@ void copy_short_runs(const run_copy job) {
 
 /// For single doubles, as on the last axis of a halo. With few instructions each, many cache lines are under way.
 inline void copy_words(run_copy job) {
+#ifndef __CUDACC__
 #pragma GCC unroll 4
+#endif
   for (; job.count != 0; --job.count, job.to += job.to_step, job.from += job.from_step)
     std::memcpy(job.to, job.from, 8);
 }

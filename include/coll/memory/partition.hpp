@@ -26,9 +26,12 @@ class partition {
   /// Equal stretches of the stream.
   static partition even(const region& whole, std::size_t part_bytes) { return {whole, nullptr, part_bytes}; }
 
-  /// Stretches of the stream, with offsets in elements.
-  static partition ragged(const region& whole, const offset_list& offsets) {
-    return {whole, &offsets, whole.element->size};
+  /// Stretches of the stream, with offsets in elements. Given `places`, each lies at its own, and `start` tells where
+  /// it would lie without them.
+  static partition ragged(const region& whole, const offset_list& offsets, std::span<const std::size_t> places = {}) {
+    partition result{whole, &offsets, whole.element->size};
+    result.places_ = places.empty() ? nullptr : places.data();
+    return result;
   }
 
   /// Slabs, with offsets in indices of `axis`.
@@ -47,7 +50,9 @@ class partition {
   [[nodiscard]] bool is_listed() const { return listed_ != 0; }
 
   /// Whether the parts lie one after another at the whole's address.
-  [[nodiscard]] bool direct() const { return slab_axis_ == max_axes && !is_listed() && whole_->direct(); }
+  [[nodiscard]] bool direct() const {
+    return slab_axis_ == max_axes && places_ == nullptr && !is_listed() && whole_->direct();
+  }
 
   /// The bytes of all parts before this rank's.
   [[nodiscard]] std::size_t start(std::size_t rank) const { return index(rank) * unit_; }
@@ -64,7 +69,8 @@ class partition {
 
   [[nodiscard]] region operator[](std::size_t rank) const {
     if (is_listed()) return whole_[rank];
-    if (slab_axis_ == max_axes) return whole_->window(start(rank), bytes(rank));
+    if (slab_axis_ == max_axes)
+      return whole_->window(places_ != nullptr ? places_[rank] * unit_ : start(rank), bytes(rank));
     region slab = *whole_;
     slab.narrow(slab_axis_, index(rank), index(rank + 1) - index(rank));
     return slab;
@@ -78,6 +84,7 @@ class partition {
 
   const region* whole_ = nullptr;
   const offset_list* offsets_ = nullptr;
+  const std::size_t* places_ = nullptr;
   std::size_t unit_ = 0;
   std::size_t listed_ = 0;
   std::size_t slab_axis_ = max_axes;

@@ -41,6 +41,14 @@ class scratch_pool {
 
   void recycle() { used_ = 0; }
 
+  /// Recycles all blocks, and frees those that do not fit in `most` bytes.
+  [[gnu::noinline]] void trim(std::size_t most) {
+    recycle();
+    for (block& held : blocks_)
+      if (held.capacity <= most) most -= held.capacity;
+      else delete[] std::exchange(held, {}).data;
+  }
+
   /// For a user of one block at a time.
   std::byte* retake(std::size_t bytes) { return recycle(), take(bytes); }
 

@@ -4,14 +4,13 @@
 #pragma once
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 
 #include <cstdio>
 #include <cstring>
 #include <utility>
 
-#include "coll/os/process.hpp"
+#include "coll/os/mapping.hpp"
 
 namespace coll::detail::os {
 
@@ -38,14 +37,11 @@ class segment {
   segment() = default;
   segment(segment&& other) noexcept { *this = std::move(other); }
   segment& operator=(segment&& other) noexcept {
-    std::swap(data_, other.data_);
+    std::swap(pages_, other.pages_);
     std::swap(handle_, other.handle_);
     return *this;
   }
-  ~segment() {
-    seal();
-    if (data_ != nullptr) munmap(data_, handle_.bytes);
-  }
+  ~segment() { seal(); }
 
   [[nodiscard]] int create(std::size_t bytes) {
     if (!may_write_up_to(bytes)) return EFBIG;
@@ -83,11 +79,12 @@ class segment {
     handle_.descriptor = -1;
   }
 
-  [[nodiscard]] std::byte* data() const { return data_; }
+  [[nodiscard]] std::byte* data() const { return pages_.data(); }
   [[nodiscard]] const segment_handle& handle() const { return handle_; }
 
   static const char* explain(int error) {
     if (error == ENOSYS) return "it needs Linux";
+    if (error == ENOMEM) return "it is short of memory, or of mappings (vm.max_map_count)";
     if (error == ESRCH) return "it cannot see the process that made it, as from another process namespace";
     return std::strerror(error);  // NOLINT(concurrency-mt-unsafe): it is safe for the system's own numbers
   }
@@ -102,13 +99,11 @@ class segment {
   [[nodiscard]] int file() const { return static_cast<int>(handle_.descriptor); }
 
   int map() {
-    void* const address = mmap(nullptr, handle_.bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file(), 0);
-    if (address == MAP_FAILED) return errno;
-    data_ = static_cast<std::byte*>(address);
-    return 0;
+    pages_ = {handle_.bytes, MAP_SHARED, file()};
+    return pages_.data() != nullptr ? 0 : ENOMEM;
   }
 
-  std::byte* data_ = nullptr;
+  mapping pages_;
   segment_handle handle_;
 };
 

@@ -30,7 +30,10 @@ status receive_message(const address& from, const region& buffer);
 /// Into a result with one axis. If `shape` is given, the message must be a tensor, whose extents it takes.
 status receive_message(const address& from, const element_type& element, result_maker maker, extent_list* shape);
 /// `found` lies in `storage`.
-call_pointer start_receive(const address& from, const region& buffer, status& found,
+call_pointer start_receive(const address& from, const region& buffer, bool is_exact, status& found,
+                           std::unique_ptr<request_storage> storage);
+/// The same, into a result with one axis that lies there too.
+call_pointer start_receive(const address& from, const element_type& element, result_maker maker, status& found,
                            std::unique_ptr<request_storage> storage);
 status send_and_receive(const address& to, const region& sent, const address& from, const region& buffer);
 std::optional<status> probe_message(const address& from, const element_type& element, bool waits);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "coll/p2p/receive_call.hpp"
+#include "coll/p2p/posted_receive.hpp"
 #include "coll/p2p/send_call.hpp"
 
 namespace coll::detail {
@@ -10,6 +10,12 @@ inline int checked_tag(any_integer tag, const call_site& site) {
   if (tag == wildcard) site.fail({"the tag of a send cannot be a wildcard"});
   if (!tag.below(std::int64_t{largest} + 1)) site.fail({"tag ", tag, " is out of range: tags go from 0 to ", largest});
   return static_cast<int>(tag.magnitude());
+}
+
+inline call_pointer start_message(call* made, const address& other, std::unique_ptr<request_storage> storage) {
+  call_pointer work{made};
+  work->start(other.comm, std::move(storage));
+  return work;
 }
 
 COLL_DETAIL_INLINE address checked_destination(const communicator& comm, any_peer peer, tag label,
@@ -34,29 +40,30 @@ COLL_DETAIL_INLINE void send_message(const address& to, const region& data, cons
 
 COLL_DETAIL_INLINE call_pointer start_send(const address& to, const region& data,
                                            std::unique_ptr<request_storage> storage) {
-  call_pointer work{call::make<send_call>(to, data, nullptr, false)};
-  work->start(to.comm, std::move(storage));
-  return work;
+  return start_message(call::make<send_call>(to, data, nullptr, false), to, std::move(storage));
 }
 
 COLL_DETAIL_INLINE status receive_message(const address& from, const region& buffer) {
   status found;
-  matched_receive{from, *buffer.element, found}.run(buffer);
+  matched_receive{from, buffer, found}.wait();
   return found;
 }
 
 COLL_DETAIL_INLINE status receive_message(const address& from, const element_type& element, result_maker maker,
                                           extent_list* shape) {
   status found;
-  matched_receive{from, element, found, shape}.run(maker);
+  matched_receive{from, element, maker, found, shape}.wait();
   return found;
 }
 
-COLL_DETAIL_INLINE call_pointer start_receive(const address& from, const region& buffer, status& found,
+COLL_DETAIL_INLINE call_pointer start_receive(const address& from, const region& buffer, bool is_exact, status& found,
                                               std::unique_ptr<request_storage> storage) {
-  call_pointer work{call::make<posted_receive>(from, buffer, found)};
-  work->start(from.comm, std::move(storage));
-  return work;
+  return start_message(call::make<posted_receive>(from, buffer, is_exact, found), from, std::move(storage));
+}
+
+COLL_DETAIL_INLINE call_pointer start_receive(const address& from, const element_type& element, result_maker maker,
+                                              status& found, std::unique_ptr<request_storage> storage) {
+  return start_message(call::make<matched_receive>(from, element, maker, found), from, std::move(storage));
 }
 
 COLL_DETAIL_INLINE status send_and_receive(const address& to, const region& sent, const address& from,

@@ -9,14 +9,30 @@ class receive_call : public message_call {
  public:
   /// If `shape` is given, the message must be a tensor, whose extents it takes.
   receive_call(const address& from, const element_type& element, status& found, extent_list* shape = nullptr)
-      : message_call(from), element_(element), found_(found), shape_(shape) {}
+      : message_call(from), element_(element), found_(found), place_{other_}, shape_(shape) {}
 
  protected:
   [[nodiscard]] bool has_envelope() const { return shape_ != nullptr || comm_->chosen.full_checks; }
 
   void require_room(const region& buffer) const {
     require_writable(buffer, site_);
+    require_parts_apart(buffer, site_);
     if (other_.peer != MPI_PROC_NULL) comm_->require_on_host(buffer, site_);
+  }
+
+  /// Whether there is a message that no earlier receive wants. Given `matched`, it takes that out of MPI's queue.
+  bool find(MPI_Message* matched) {
+    MPI_Status status;
+    int is_there = 0;
+    mpi::endpoint from = other_;
+    if (matched == nullptr || !comm_->receives.empty()) {
+      check_mpi(MPI_Iprobe(from.peer, from.tag, from.comm, &is_there, &status), site_);
+      if (is_there == 0 || comm_->receives.has_earlier(place_, status.MPI_SOURCE, status.MPI_TAG)) return false;
+      from = {from.comm, status.MPI_SOURCE, status.MPI_TAG};
+    }
+    if (matched != nullptr) check_mpi(MPI_Improbe(from.peer, from.tag, from.comm, &is_there, matched, &status), site_);
+    if (is_there != 0) note(status);
+    return is_there != 0;
   }
 
   void note(const MPI_Status& status) {
@@ -33,9 +49,13 @@ class receive_call : public message_call {
     is_harmless_ = true;
     if (has_envelope()) open_envelope(head);
     require_whole();
-    if (bytes_ > buffer.bytes) refuse({"has ", found_.count, " elements, but the buffer holds ", buffer.count()});
+    if (bytes_ > buffer.bytes) dispatch(&receive_call::refuse_too_long, *this, buffer);
     if (elements != nullptr) write(buffer, 0, bytes_, elements);
     return progress::done;
+  }
+
+  [[noreturn]] virtual void refuse_too_long(const region& buffer) const {
+    refuse({"has ", found_.count, " elements, but the buffer holds ", buffer.count()});
   }
 
   void require_whole() const {
@@ -46,6 +66,7 @@ class receive_call : public message_call {
 
   const element_type& element_;
   status& found_;
+  receive_queue::entry place_;
   std::size_t head_ = 0;   ///< The bytes of the envelope.
   std::size_t bytes_ = 0;  ///< Those of the elements.
   bool is_harmless_ = false;
@@ -63,6 +84,7 @@ class receive_call : public message_call {
     if (wants_shape) *shape_ = cover.extents;
   }
 
+  [[nodiscard]] call_cost traffic() const final { return {.bytes = bytes_, .paths = traced_path::mpi}; }
   [[nodiscard]] bool error_is_harmless() const final { return is_harmless_; }
 
   [[gnu::cold]] std::string awaited() final {
@@ -78,53 +100,73 @@ class probe_call final : public receive_call {
   using receive_call::receive_call;
 
   progress advance() override {
-    MPI_Status status;
-    int is_there = 0;
-    check_mpi(MPI_Iprobe(other_.peer, other_.tag, comm_->native, &is_there, &status), site_);
-    if (is_there == 0) return progress::waiting;
+    if (!find(nullptr)) return progress::waiting;
     is_harmless_ = true;
-    return note(status), require_whole(), progress::done;
+    return require_whole(), progress::done;
   }
 };
 
-/// Learns the message's length before it gives MPI any memory.
-class matched_receive final : public receive_call {
+/// Learns the message's length before it gives MPI any memory, so it matches only inside coll.
+class matched_receive : public receive_call {
  public:
-  using receive_call::receive_call;
-
-  void run(const region& buffer) {
-    require_room(*(buffer_ = &buffer));
-    if (other_.peer != MPI_PROC_NULL) wait();
+  /// `buffer` outlives the call.
+  matched_receive(const address& from, const region& buffer, status& found)
+      : receive_call(from, *buffer.element, found), buffer_(&buffer) {
+    require_room(buffer);
   }
 
   /// Into a result that is made to fit.
-  void run(result_maker maker) {
-    region made = describe_dense(nullptr, element_, {1, {0}});
-    made_ = &made;
-    maker_ = maker;
-    run(made);
+  matched_receive(const address& from, const element_type& element, result_maker maker, status& found,
+                  extent_list* shape = nullptr)
+      : receive_call(from, element, found, shape), maker_(maker) {}
+
+  [[nodiscard]] bool needs_polling() const final { return place_.is_queued; }
+
+ protected:
+  progress advance() override {
+    if (other_.peer == MPI_PROC_NULL || is_cancelled_) return progress::done;
+    if (is_matched_) return requests_.test(site_) ? finish() : progress::waiting;
+    if (try_to_match()) return progress::moved;
+    if (is_request() && !place_.is_queued) comm_->receives.add(place_);
+    return progress::waiting;
   }
+
+  bool try_to_match() {
+    MPI_Message matched = MPI_MESSAGE_NULL;
+    if (!find(&matched)) return false;
+    leave_queue();
+    other_ = {other_.comm, found_.source, found_.tag};
+    is_matched_ = is_harmless_ = true;
+    note_peers_arrived();
+    receive(matched);
+    is_harmless_ = false;
+    return true;
+  }
+
+  void leave_queue() {
+    if (comm_->receives.remove(place_)) comm_->driver.has_unblocked = true;
+  }
+
+  void cancel() noexcept override {
+    is_cancelled_ = !is_matched_;
+    leave_queue();
+  }
+
+  void abandon(shm::presence reason) noexcept override {
+    leave_queue();
+    message_call::abandon(reason);
+  }
+
+  region own_buffer_;  ///< Where a request or a result is described.
+  const region* buffer_ = &own_buffer_;
+  bool is_matched_ = false;
+  bool is_cancelled_ = false;
 
  private:
-  progress advance() override {
-    if (is_matched_) return requests_.test(site_) ? deliver(*buffer_, own_, packed_) : progress::waiting;
-    MPI_Message matched = MPI_MESSAGE_NULL;
-    MPI_Status status;
-    int is_there = 0;
-    check_mpi(MPI_Improbe(other_.peer, other_.tag, comm_->native, &is_there, &matched, &status), site_);
-    if (is_there == 0) return progress::waiting;
-    note(status);
-    other_ = {comm_->native, found_.source, found_.tag};
-    is_matched_ = is_harmless_ = true;
-    post(matched);
-    is_harmless_ = false;
-    return progress::moved;
-  }
-
-  void post(MPI_Message& matched) {
-    const bool is_made = made_ != nullptr;
+  void receive(MPI_Message& matched) {
+    const bool is_made = maker_.make != nullptr;
+    if (is_made) own_buffer_ = maker_.make(maker_.result, {1, {found_.count}});
     const region& buffer = *buffer_;
-    if (is_made) *made_ = maker_.make(maker_.result, {1, {found_.count}});
     const bool fits = bytes_ <= buffer.bytes && is_whole();
     // The envelope may yet refuse it, and then the caller's own buffer must be as it was.
     const bool packs = !fits || (has_envelope() && !is_made) || !is_zero_copy(buffer, bytes_, has_envelope());
@@ -132,59 +174,20 @@ class matched_receive final : public receive_call {
     if (packs) packed_ = own_ + head_;
     const mpi::wire::block elements{packs ? packed_ : buffer.address(), bytes_};
     if (head_ != 0) requests_.receive({bounds(), site_, {{own_, head_}, elements}}, matched, site_);
-    else requests_.receive({elements, fits ? element_ : element_type_of<std::byte>, bounds(), site_}, matched, site_);
+    else
+      requests_.receive({elements, is_whole() ? element_ : element_type_of<std::byte>, bounds(), site_}, matched,
+                        site_);
   }
 
-  const region* buffer_ = nullptr;
-  region* made_ = nullptr;
+  progress finish() {
+    deliver(*buffer_, own_, packed_);
+    if (packed_ != nullptr) requests_.trim(0);
+    return progress::done;
+  }
+
   result_maker maker_;
   std::byte* own_ = nullptr;
   std::byte* packed_ = nullptr;
-  bool is_matched_ = false;
-};
-
-/// Is posted before the message's length is known, and still survives one that is too long.
-class posted_receive final : public receive_call {
- public:
-  /// If it throws, nothing has been posted.
-  posted_receive(const address& from, const region& buffer, status& found)
-      : receive_call(from, *buffer.element, found), buffer_(buffer) {
-    require_room(buffer);
-    if (from.peer == MPI_PROC_NULL) return;
-    const std::size_t bytes = (has_envelope() ? sizeof(envelope) : 0) + buffer.bytes;
-    const bool packs = has_envelope() || !buffer.direct() || comm_->chosen.has_timeout();
-    landing_ = {packs ? requests_.scratch(bytes) : buffer.address(), bytes};
-#ifdef OPEN_MPI
-    // Open MPI copies a long message whole into contiguous memory, however short that is. A gap in the type stops it.
-    // These bytes are never read, and all receives share them so that they outlive an abandoned one.
-    static std::array<std::byte, 3> spare{};
-    const mpi::wire memory{bounds(), site_, { landing_, {&spare.front(), 1}, {&spare.back(), 1} }};
-#else
-    const mpi::wire memory{landing_, bounds(), site_};
-#endif
-    requests_.receive(memory, other_, site_, mpi::request_set::even_too_long);
-  }
-
- private:
-  progress advance() override {
-    // An error in the message belongs to the wait, not to the start.
-    if (!std::exchange(is_started_, true)) return progress::moved;
-    if (other_.peer == MPI_PROC_NULL) return progress::done;
-    if (const std::scoped_lock for_truncation{comm_->driver.world_errors}; !requests_.test(site_))
-      return progress::waiting;
-    if (mpi_query(MPI_Test_cancelled, &requests_.status()) != 0) return progress::done;
-    is_harmless_ = true;
-    note(requests_.status());
-    if (requests_.was_truncated() || head_ + bytes_ > landing_.size())
-      refuse({"is longer than the buffer, which holds ", buffer_.count(), " elements"});
-    return deliver(buffer_, landing_.data(), landing_.data() + head_);
-  }
-
-  void cancel() noexcept override { requests_.cancel_receives(); }
-
-  region buffer_;
-  mpi::wire::block landing_;
-  bool is_started_ = false;
 };
 
 }  // namespace coll::detail

@@ -1,9 +1,8 @@
 // Receives a message from one rank.
 #pragma once
 
-#include "coll/comm/request.hpp"
+#include "coll/comm/each.hpp"
 #include "coll/data/results.hpp"
-#include "coll/data/rules.hpp"
 #include "coll/p2p/message.hpp"
 
 namespace coll {
@@ -14,6 +13,13 @@ template <in_place_buffer Data, source Peer = from<1>>
 status recv(const communicator& comm, Data&& data, Peer peer = any_source, tag label = any_tag,
             std::source_location where = std::source_location::current()) {
   return detail::receive_message(detail::checked_origin(comm, peer, label, {"recv", where}), detail::describe(data));
+}
+
+/// The same, into the buffers of `each(...)`, one after another.
+template <element T, source Peer = from<1>>
+status recv(const communicator& comm, buffer_list<T> buffers, Peer peer = any_source, tag label = any_tag,
+            std::source_location where = std::source_location::current()) {
+  return detail::receive_message(detail::checked_origin(comm, peer, label, {"recv", where}), detail::describe(buffers));
 }
 
 /// Receives into a new vector of the message's length.
@@ -46,41 +52,7 @@ template <storable_element T, std::size_t N, memory_space Space = host_memory, s
   return {{std::move(elements), detail::to_shape<dims<N>>(sent)}, found.source, found.tag};
 }
 
-namespace detail {
-
-template <class Data>
-struct started_receive final : request_storage {
-  explicit started_receive(Data&& given) : data(std::forward<Data>(given)) {}
-
-  static auto take(request_storage& storage) {
-    auto& self = static_cast<started_receive&>(storage);
-    const status& told = self.found;
-    if constexpr (temporary<Data>) return received<bare<Data>>{std::move(self.data), told.source, told.tag, told.count};
-    else return told;
-  }
-
-  Data data;
-  status found;
-};
-
-}  // namespace detail
-
-/// Starts `recv`; `wait` returns the status. The request owns a temporary, and hands it back beside the status.
-/// Dropping the request cancels it, unless a message has matched.
-template <writable_buffer Data, source Peer = from<1>>
-request<std::conditional_t<viewable_buffer<Data>, status, received<std::remove_cvref_t<Data>>>> irecv(
-    const communicator& comm, Data&& data, Peer peer = any_source, tag label = any_tag,
-    std::source_location where = std::source_location::current()) {
-  const detail::address from = detail::checked_origin(comm, peer, label, {"irecv", where});
-  auto storage = std::make_unique<detail::started_receive<Data>>(std::forward<Data>(data));
-  auto& held = *storage;
-  return detail::make_request(detail::start_receive(from, detail::describe(held.data), held.found, std::move(storage)),
-                              &held.take);
-}
-
 template <class... Arguments, class Rule = detail::broken_in_place_rule<Arguments...>>
 void recv(detail::last_resort, Arguments&&...) = delete;  // (comm, writable buffer, [from{rank}, [tag{t}]])
-template <class... Arguments, class Rule = detail::broken_in_place_rule<Arguments...>>
-void irecv(detail::last_resort, Arguments&&...) = delete;  // (comm, writable buffer, [from{rank}, [tag{t}]])
 
 }  // namespace coll

@@ -1,19 +1,29 @@
 // Sends a message to one rank.
 #pragma once
 
+#include "coll/comm/each.hpp"
 #include "coll/comm/request.hpp"
-#include "coll/data/rules.hpp"
 #include "coll/p2p/message.hpp"
 
 namespace coll {
 namespace detail {
 
+/// Any rvalue may be what keeps its elements alive, so all are held.
 template <class Data>
-struct owned_message final : request_storage {
-  explicit owned_message(Data&& given) : data(std::move(given)) { borrows = false; }
-  static bare<Data> take(request_storage& storage) { return std::move(static_cast<owned_message&>(storage).data); }
+struct started_send final : request_storage {
+  explicit started_send(Data&& given) : data(std::forward<Data>(given)) { borrows = !temporary<Data>; }
 
-  bare<Data> data;
+  static typename handed_back<Data>::type take([[maybe_unused]] request_storage& storage) {
+    if constexpr (temporary<Data>) return std::move(static_cast<started_send&>(storage).data);
+  }
+
+  static request_for<Data> start(const address& to, Data&& data) {
+    auto storage = std::make_unique<started_send>(std::forward<Data>(data));
+    const region elements = detail::describe(storage->data);
+    return detail::make_request(start_send(to, elements, std::move(storage)), &take);
+  }
+
+  Data data;
 };
 
 }  // namespace detail
@@ -24,6 +34,13 @@ template <buffer Data, destination Peer>
 void send(const communicator& comm, Data&& data, Peer peer, tag label = tag{0},
           std::source_location where = std::source_location::current()) {
   detail::send_message(detail::checked_destination(comm, peer, label, {"send", where}), detail::describe(data));
+}
+
+/// The same for all buffers of `each(...)`, as one message.
+template <element T, destination Peer>
+void send(const communicator& comm, buffer_list<T> buffers, Peer peer, tag label = tag{0},
+          std::source_location where = std::source_location::current()) {
+  detail::send_message(detail::checked_destination(comm, peer, label, {"send", where}), detail::describe(buffers));
 }
 
 /// Sends the shape of `data` with its elements, for `recv_tensor`.
@@ -40,20 +57,24 @@ template <buffer Data, destination Peer>
 request_for<Data> isend(const communicator& comm, Data&& data, Peer peer, tag label = tag{0},
                         std::source_location where = std::source_location::current()) {
   const detail::address to = detail::checked_destination(comm, peer, label, {"isend", where});
-  if constexpr (detail::temporary<Data>) {
-    auto storage = std::make_unique<detail::owned_message<Data>>(std::forward<Data>(data));
-    auto& held = *storage;
-    return detail::make_request(detail::start_send(to, detail::describe(held.data), std::move(storage)), &held.take);
-  } else {
+  if constexpr (std::is_reference_v<Data>)
     return detail::make_request(detail::start_send(to, detail::describe(data), nullptr));
-  }
+  else return detail::started_send<Data>::start(to, std::forward<Data>(data));
 }
 
-template <class... Arguments, class Rule = detail::broken_rule<Arguments...>>
+/// Starts `send` of the buffers of `each(...)`.
+template <element T, destination Peer>
+request<> isend(const communicator& comm, buffer_list<T> buffers, Peer peer, tag label = tag{0},
+                std::source_location where = std::source_location::current()) {
+  return detail::started_send<buffer_list<T>>::start(detail::checked_destination(comm, peer, label, {"isend", where}),
+                                                     std::move(buffers));
+}
+
+template <class... Arguments, class Rule = detail::broken_send_rule<Arguments...>>
 void send(detail::last_resort, Arguments&&...) = delete;  // (comm, buffer, to{rank}, [tag{t}])
 template <class... Arguments, class Rule = detail::broken_rule<Arguments...>>
 void send_tensor(detail::last_resort, Arguments&&...) = delete;  // (comm, buffer, to{rank}, [tag{t}])
-template <class... Arguments, class Rule = detail::broken_rule<Arguments...>>
+template <class... Arguments, class Rule = detail::broken_send_rule<Arguments...>>
 void isend(detail::last_resort, Arguments&&...) = delete;  // (comm, buffer, to{rank}, [tag{t}])
 
 }  // namespace coll

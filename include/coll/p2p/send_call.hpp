@@ -8,7 +8,8 @@ namespace coll::detail {
 class send_call final : public message_call {
  public:
   /// `shape` is the tensor's, if it is to travel too. `copies` frees `data` on return. If it throws, nothing is sent.
-  send_call(const address& to, const region& data, const extent_list* shape, bool copies) try : message_call(to) {
+  send_call(const address& to, const region& data, const extent_list* shape, bool copies) try
+      : message_call(to), bytes_(data.bytes) {
     require_readable(data, site_);
     if (to.peer == MPI_PROC_NULL) return;
     comm_->require_on_host(data, site_);
@@ -53,7 +54,9 @@ class send_call final : public message_call {
 
   progress advance() override { return done_if(requests_.test(site_)); }
   std::string awaited() override { return text({"rank ", other_.peer, " to receive the message"}); }
+  [[nodiscard]] call_cost traffic() const override { return {.bytes = bytes_, .paths = traced_path::mpi}; }
 
+  std::size_t bytes_;
   bool is_alone_ = false;
 };
 

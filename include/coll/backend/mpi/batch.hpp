@@ -15,7 +15,7 @@ namespace coll::detail::mpi {
 struct group {
   std::size_t rank = 0;
   std::size_t size = 0;
-  bool on_one_machine = false;
+  bool regroups_reductions = false;
   limits bounds{};
 };
 
@@ -63,6 +63,8 @@ class batch final : public backend {
     if (!test()) return progress::waiting;
     if (!is_issued_) return issue(), progress::moved;
     flush_staging();
+    // What rounds of a bounded size use serves the next call. A request makes none.
+    requests_.trim(route_.speed == pace::started ? 0 : 2 * ranks_.bounds.chunk_bytes);
     if (carrier_ != nullptr) std::exchange(carrier_, nullptr)->release(*site_);
     return progress::done;
   }

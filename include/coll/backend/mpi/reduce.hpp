@@ -16,12 +16,9 @@ inline MPI_Op predefined_op(op_kind kind) {
   return MPI_SUM;
 }
 
-inline bool may_commute(const reduction_type& type, [[maybe_unused]] const group& ranks) {
-#ifdef MPICH
-  // On one machine MPICH 5 regroups a commutative reduction after a few calls, which changes the bits.
-  if (type.rounds && ranks.on_one_machine && ranks.size > 2) return false;
-#endif
-  return type.commutative;
+/// On one machine MPICH 5 regroups a commutative reduction after a few calls, which changes the bits.
+inline bool may_commute(const reduction_type& type, const group& ranks) {
+  return type.commutative && !(type.rounds && ranks.regroups_reductions);
 }
 
 /// Whether a predefined operation gives the result, with no kernel of coll's taking part.

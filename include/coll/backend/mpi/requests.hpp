@@ -68,6 +68,9 @@ class request_set {
     scratch_.recycle();
   }
 
+  /// The same, and keeps at most so many bytes.
+  void trim(std::size_t most) { clear(), scratch_.trim(most); }
+
   /// They still have to be tested until they end.
   void cancel_receives() {
     for (request& next : requests_)

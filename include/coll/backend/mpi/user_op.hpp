@@ -9,6 +9,7 @@
 
 #include "coll/backend/mpi/framing.hpp"
 #include "coll/data/mpi.hpp"
+#include "coll/memory/small_list.hpp"
 
 namespace coll::detail::mpi {
 
@@ -28,7 +29,7 @@ struct op_carrier {
   /// Throws what the callable threw, or that it failed on another rank.
   void release(const call_site& site) {
     const std::scoped_lock lock{*mutex};
-    in_use = false;
+    next_idle = std::exchange(*idle, this);
     if (thrown) std::rethrow_exception(std::exchange(thrown, nullptr));
     if (failed_rank >= 0)
       site.fail<error>({"rank ", failed_rank, " failed without completing its part of the reduction"});
@@ -41,15 +42,15 @@ struct op_carrier {
   }
 
   std::mutex* mutex = nullptr;  ///< Of the list that it is in, since each module of a program has its own.
-  op_carrier* next = nullptr;
+  op_carrier** idle = nullptr;  ///< The first of its size that no reduction uses.
   MPI_Datatype datatype = MPI_DATATYPE_NULL;
   std::size_t unit = 0;  ///< The bytes of the datatype: an element or a frame.
-  bool in_use = false;
   bool is_framed = false;
   reducer op{};  ///< Empty once a user's callable may be gone.
   int rank = 0;
   int failed_rank = -1;         ///< A rank that has spoilt this one's result.
   std::exception_ptr thrown{};  ///< By the callable. It cannot pass through MPI.
+  op_carrier* next_idle = nullptr;
 };
 
 class op_carriers {
@@ -65,20 +66,34 @@ class op_carriers {
   [[gnu::noinline]] op_carrier& acquire(const reducer& op, std::size_t rank, const call_site& site) {
     const std::size_t unit = op.type->is_users ? framing{*op.type}.frame_bytes() : op.type->unit;
     std::unique_lock lock{mutex_};
-    op_carrier* found = first_;
-    while (found != nullptr && (found->in_use || found->unit != unit)) found = found->next;
-    if (found == nullptr) {
+    size_class* kind = sizes_;
+    while (kind != nullptr && kind->unit != unit) kind = kind->next;
+    if (kind == nullptr) kind = sizes_ = new size_class{unit, nullptr, sizes_};
+    op_carrier* found = kind->idle;
+    if (found != nullptr) {
+      kind->idle = found->next_idle;
+    } else {
       lock.unlock();  // Some MPIs hold a lock of their own while `apply` takes this one.
       MPI_Datatype datatype = MPI_DATATYPE_NULL;
       check_mpi(MPI_Type_contiguous(static_cast<int>(unit), MPI_BYTE, &datatype), site);
       check_mpi(MPI_Type_commit(&datatype), site);
       lock.lock();
-      found = first_ = new op_carrier{&mutex_, first_, datatype};
+      all_.insert(place_of(datatype), found = new op_carrier{.datatype = datatype});
     }
-    return *found = {&mutex_, found->next, found->datatype, unit, true, op.type->is_users, op, static_cast<int>(rank)};
+    return *found = {&mutex_, &kind->idle, found->datatype, unit, op.type->is_users, op, static_cast<int>(rank)};
   }
 
  private:
+  struct size_class {
+    std::size_t unit;
+    op_carrier* idle;
+    size_class* next;
+  };
+
+  [[nodiscard, gnu::noinline]] std::size_t place_of(MPI_Datatype datatype) const {
+    return all_.partition_point([&](const op_carrier* next) { return std::less{}(next->datatype, datatype); });
+  }
+
   [[gnu::cold, gnu::noinline]] op_carriers() {
     MPI_Op_create(&apply, 0, &operations_[0]);
     MPI_Op_create(&apply, 1, &operations_[1]);
@@ -86,7 +101,7 @@ class op_carriers {
   }
 
   static void free_all(op_carriers* self) {
-    for (op_carrier* next = self->first_; next != nullptr; next = next->next) MPI_Type_free(&next->datatype);
+    for (op_carrier* next : self->all_) MPI_Type_free(&next->datatype);
     for (MPI_Op& operation : self->operations_) MPI_Op_free(&operation);
   }
 
@@ -99,8 +114,7 @@ class op_carriers {
   static void apply(void* left, void* right, int* count, MPI_Datatype* datatype) noexcept {
     op_carriers& self = instance();
     std::unique_lock lock{self.mutex_};
-    op_carrier* carrier = self.first_;
-    while (carrier->datatype != *datatype) carrier = carrier->next;
+    op_carrier* const carrier = self.all_[self.place_of(*datatype)];
     const reducer op = carrier->thrown ? reducer{} : carrier->op;
     lock.unlock();
     const auto* const from = static_cast<const std::byte*>(left);
@@ -127,7 +141,8 @@ class op_carriers {
   }
 
   std::mutex mutex_;
-  op_carrier* first_ = nullptr;
+  small_list<op_carrier*> all_;  ///< By datatype.
+  size_class* sizes_ = nullptr;
   MPI_Op operations_[2]{};
 };
 

@@ -23,7 +23,7 @@ class wire {
   /// Elements in one block.
   wire(block data, const element_type& element, const limits& bounds, const call_site& site) {
     if (data.size() / element.size > bounds.mpi_count) {
-      describe_blocks({data}, bounds, site);
+      describe_blocks({data}, element, bounds, site);
       return;
     }
     address = data.data();
@@ -31,9 +31,10 @@ class wire {
     datatype = element.datatype(site.where);
   }
 
-  /// The bytes of up to three blocks, one after another.
-  wire(const limits& bounds, const call_site& site, std::initializer_list<block> blocks) {
-    describe_blocks(blocks, bounds, site);
+  /// The elements of up to three blocks, one after another.
+  wire(const limits& bounds, const call_site& site, std::initializer_list<block> blocks,
+       const element_type& element = element_type_of<std::byte>) {
+    describe_blocks(blocks, element, bounds, site);
   }
 
   wire(const wire&) = delete;
@@ -48,8 +49,8 @@ class wire {
 
  private:
   /// Each block becomes some large pages and a rest, so that no count outgrows an `int`.
-  [[gnu::noinline]] void describe_blocks(std::initializer_list<block> blocks, const limits& bounds,
-                                         const call_site& site) {
+  [[gnu::noinline]] void describe_blocks(std::initializer_list<block> blocks, const element_type& element,
+                                         const limits& bounds, const call_site& site) {
     int lengths[6]{};
     MPI_Aint addresses[6]{};
     MPI_Datatype types[6]{};
@@ -61,12 +62,14 @@ class wire {
       lengths[used] = static_cast<int>(length);
       types[used++] = type;
     };
+    MPI_Datatype item = element.datatype(site.where);
     for (const block bytes : blocks) {
-      const std::size_t pages = bytes.size() / bounds.mpi_count;
+      const std::size_t items = bytes.size() / element.size;
+      const std::size_t pages = items / bounds.mpi_count;
       if (pages != 0 && page == MPI_DATATYPE_NULL)
-        check_mpi(MPI_Type_contiguous(static_cast<int>(bounds.mpi_count), MPI_BYTE, &page), site);
+        check_mpi(MPI_Type_contiguous(static_cast<int>(bounds.mpi_count), item, &page), site);
       add(bytes.data(), pages, page);
-      add(bytes.data() + pages * bounds.mpi_count, bytes.size() % bounds.mpi_count, MPI_BYTE);
+      add(bytes.data() + pages * bounds.mpi_count * element.size, items % bounds.mpi_count, item);
     }
     check_mpi(MPI_Type_create_struct(static_cast<int>(used), lengths, addresses, types, &datatype), site);
     if (page != MPI_DATATYPE_NULL) MPI_Type_free(&page);

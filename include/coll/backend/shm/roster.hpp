@@ -118,7 +118,7 @@ class roster {
     load(peer.operation, sizeof operation, operation);
     load(peer.file, sizeof file, file);
     if (operation[0] == '\0') return text({"the making of the communicator"});
-    return text({operation, " at ", file, ":", peer.line.load()});
+    return text({operation, place_text(file, peer.line.load())});
   }
 
  private:

@@ -7,8 +7,11 @@
 namespace coll {
 namespace detail {
 
+template <class B, class First>
+concept listed_with = in_place_buffer<B> && buffer_of<B, element_of<First>>;
+
 template <class First, class... Rest>
-concept can_be_fused = (in_place_buffer<First> && ... && output_for<Rest, First>);
+concept can_be_fused = (in_place_buffer<First> && ... && listed_with<Rest, First>);
 
 template <class Range>
 using item_of = decltype(*std::begin(std::declval<Range&>()));
@@ -21,7 +24,8 @@ concept buffer_range = requires(Range& range) { std::end(range); } && in_place_b
                        (std::is_reference_v<Range> || !detail::owns_elements<detail::bare<detail::item_of<Range>>> ||
                         std::ranges::enable_borrowed_range<Range> || std::ranges::enable_view<Range>);
 
-/// Buffers of `T` that a call treats as one. Like a view, it borrows them as they are when it is made.
+/// Buffers of `T` that a call treats as one. Like a view, it borrows them as they are when it is made. It keeps
+/// a temporary that may be holding their elements alive.
 template <element T>
 class buffer_list {
  public:
@@ -31,7 +35,7 @@ class buffer_list {
   template <in_place_buffer B>
     requires buffer_of<B, T>
   void add(B&& elements) {
-    value_.add(detail::view_of(elements));
+    value_.add(detail::view_of(value_.kept.keep(std::forward<B>(elements))));
   }
 
   /// Makes room for `count` buffers.
@@ -43,22 +47,23 @@ class buffer_list {
   detail::buffer_sequence value_;
 };
 
-/// The buffers of a range, for `allreduce` and `broadcast` to handle in one pass.
+/// The buffers of a range, for a call that works in place, or a message, to handle in one pass.
 template <buffer_range Range>
 [[nodiscard]] auto each(Range&& buffers) {
   buffer_list<element_of<detail::item_of<Range>>> list;
   if constexpr (requires { std::size(buffers); }) list.reserve(static_cast<std::size_t>(std::size(buffers)));
-  for (auto&& item : buffers) list.add(item);
+  for (auto&& item : detail::private_access::value(list).kept.keep(std::forward<Range>(buffers)))
+    list.add(std::forward<decltype(item)>(item));
   return list;
 }
 
 /// The same, for buffers of one element type that are named one by one.
-template <in_place_buffer First, output_for<First> Second, output_for<First>... Rest>
+template <in_place_buffer First, detail::listed_with<First> Second, detail::listed_with<First>... Rest>
 [[nodiscard]] buffer_list<element_of<First>> each(First&& first, Second&& second, Rest&&... rest) {
   buffer_list<element_of<First>> list;
-  list.add(first);
-  list.add(second);
-  (list.add(rest), ...);
+  list.add(std::forward<First>(first));
+  list.add(std::forward<Second>(second));
+  (list.add(std::forward<Rest>(rest)), ...);
   return list;
 }
 
@@ -69,4 +74,15 @@ template <class Range>
   requires(!buffer_range<Range>)
 void each(Range&&) = delete;  // (a range of writable buffers that outlive the call)
 
+namespace detail {
+
+template <class T>
+inline constexpr bool is_buffer_list<buffer_list<T>> = true;
+
+template <class T>
+region describe(buffer_list<T>& buffers) {
+  return detail::value_of(buffers).joined(element_type_of<T>);
+}
+
+}  // namespace detail
 }  // namespace coll

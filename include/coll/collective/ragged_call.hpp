@@ -1,0 +1,67 @@
+// What the collectives on flat parts of given lengths have in common.
+#pragma once
+
+#include "coll/collective/buffer_call.hpp"
+#include "coll/memory/apart.hpp"
+
+namespace coll::detail {
+
+/// `Base` is a `buffer_call`.
+template <class Base>
+class ragged_call : public Base {
+  using Base::Base;
+
+ protected:
+  /// The offsets of the parts of the input, from the counts that the caller knows as `name`.
+  offset_list divide_input(const char* name) {
+    const count_source& counts = this->options().counts;
+    offset_list offsets = counts.offsets(this->size(), name, this->site());
+    input_places_ = counts.places(offsets, this->site());
+    if (counts.is_placed()) require_within(input_places_, this->in_, "input");
+    else if (offsets.back() != this->in_.count())
+      this->site().fail(
+          {"the ", name, " add up to ", offsets.back(), ", but the input has ", this->in_.count(), " elements"});
+    return offsets;
+  }
+
+  /// The same for the output, which it makes or checks. It sets `offsets_`.
+  void divide_output(const count_source& counts, const char* name) {
+    const offset_list& offsets = this->offsets_ = counts.offsets(this->size(), name, this->site());
+    output_places_ = counts.places(offsets, this->site());
+    if (!counts.is_placed()) return this->provide_output(offsets.back());
+    small_list<address_span, 8> spans;
+    for (std::size_t rank = 0; rank != this->size(); ++rank)
+      if (const std::size_t count = share_of(offsets, rank))
+        spans.push_back({output_places_[rank], output_places_[rank] + count, rank});
+    spans.sort();
+    for (std::size_t i = 1; i < spans.size(); ++i)
+      if (spans[i].begin < spans[i - 1].end)
+        this->site().fail({"the output's parts for ranks ", spans[i - 1].index, " and ", spans[i].index, " overlap"});
+    if (this->returns_result()) this->provide_output(output_places_.back());
+    else require_within(output_places_, this->out_, "output");
+  }
+
+  /// Compares what each rank has with the root's counts.
+  void require_counts_match(const std::size_t* actual, const std::size_t* claimed) const {
+    for (std::size_t peer = 0; peer != this->size(); ++peer)
+      if (actual[peer] != claimed[peer])
+        this->site().template fail<mismatch_error>({"the root's counts have ", claimed[peer], " for rank ", peer,
+                                                    ", whose buffer has ", actual[peer], " elements"});
+  }
+
+  word_list input_places_;
+  word_list output_places_;
+
+ private:
+  void require_within(const word_list& places, const region& buffer, const char* role) const {
+    if (places.back() > buffer.count())
+      this->site().fail({"a part ends at element ", places.back(), ", but the ", role, " has ", buffer.count()});
+  }
+
+  void conclude() final {
+    for (std::size_t peer = 0; this->result_counts() != nullptr && peer + 1 < this->offsets_.size(); ++peer)
+      this->result_counts()->push_back(share_of(this->offsets_, peer));
+  }
+};
+
+}  // namespace coll::detail
