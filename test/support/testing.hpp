@@ -30,7 +30,7 @@ inline coll::communicator fresh(const coll::communicator_options& choices = {}) 
 inline coll::communicator shrunk(const coll::communicator_options& choices = {}) {
   const auto usual =
       std::exchange(coll::detail::current_limits,
-                    {.mpi_count = 700, .chunk_bytes = 300, .slot_bytes = 512, .fan = 2, .polled_bytes = 100});
+                    {.mpi_count = 700, .chunk_bytes = 300, .slot_bytes = 512, .fan = 2, .polled_bytes = 100, .riding_bytes = 96, .least_lane_bytes = 16, .lane_bytes = 64, .combined_bytes = 64});
   const coll::communicator comm = fresh(choices);
   coll::detail::current_limits = usual;
   return comm;
@@ -40,7 +40,7 @@ inline std::vector<coll::communicator> usual_and_shrunk() { return {world(), shr
 
 /// Whether all ranks learn of any rank's mistake in a blocking collective.
 inline bool shares_errors(const coll::communicator& comm) {
-  return comm.uses_shared_memory() || comm.options().checks == coll::checks::full;
+  return comm.options().transport == coll::transport::automatic || comm.options().checks == coll::checks::full;
 }
 
 /// make(0), make(1), ...

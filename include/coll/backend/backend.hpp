@@ -37,13 +37,14 @@ struct transfer {
   [[nodiscard]] bool is_allreduce() const { return scope == fold_scope::all && root == no_root; }
 
   const pattern* kind = nullptr;
-  partition in{};   ///< Off the root of a scatter, it only tells whether the parts are even, and then their size.
+  partition in{};   ///< Off the root of a scatter, it has no data. Where calls are checked, it tells all parts' sizes.
   partition out{};  ///< The same, off the root of a gather.
   reducer op{};
   std::size_t root = no_root;
   fold_scope scope = fold_scope::all;
   bool has_local_error = false;  ///< Counts as a digest that differs.
   std::uint64_t digest = 0;      ///< A back end that checks compares it before it writes.
+  const call_site* site = nullptr;
 };
 
 /// Runs one transfer at a time, and never blocks unless it has been told that it may.
@@ -68,6 +69,10 @@ namespace shm {
 class team;
 struct level;
 }  // namespace shm
+namespace two_level {
+class job;
+struct algorithm;
+}  // namespace two_level
 
 /// All that an algorithm remembers from one step to the next.
 struct cursor {
@@ -80,14 +85,16 @@ struct cursor {
 
 enum class transfer_kind : std::uint8_t { barrier, broadcast, fold, reduce_scatter, gather, scatter, alltoall };
 
-/// A kind of transfer, with its algorithm in the two back ends that every communicator has. They come with the transfer
+/// A kind of transfer, with its algorithm in each back end that any communicator may have. They come with the transfer
 /// so that a program compiles only those that it calls.
 struct pattern {
   transfer_kind id;
   /// Does the work between two meetings, and arrives at the next one unless it is done.
   progress (*shm)(shm::team&, const transfer&, cursor&);
   /// Makes the MPI calls of one round. Returns whether that was the last.
-  bool (*mpi)(mpi::batch&, const transfer&, cursor&);
+  bool (*mpi)(mpi::batch&, const transfer&, cursor&) = nullptr;
+  /// Plans the work in two levels. Returns null if MPI is to do it.
+  const two_level::algorithm* (*across_nodes)(two_level::job&) = nullptr;
   /// For a fold: combines some bytes of each rank's operand into the targets of those that get a result.
   void (*fold_to_targets)(const shm::team&, const reducer&, std::size_t, fold_scope) = nullptr;
 };

@@ -16,8 +16,15 @@ struct limits {
   std::size_t slot_bytes = std::size_t{448} << 10U;
   /// How many ranks' flags one rank reads at each level of a synchronization.
   std::size_t fan = 8;
-  /// Across nodes, a longer blocking call is worth a barrier, after which it can be a blocking call of MPI's.
+  /// Without shared memory, a longer blocking call is worth a barrier, after which it can be a blocking call of MPI's.
   std::size_t polled_bytes = std::size_t{64} << 10U;
+  /// Across nodes, the most data that rides on the meeting of the nodes' leaders.
+  std::size_t riding_bytes = std::size_t{32} << 10U;
+  /// The least that is worth a message from one more rank of a node, and the most that such a message holds.
+  std::size_t least_lane_bytes = std::size_t{8} << 10U;
+  std::size_t lane_bytes = std::size_t{256} << 10U;
+  /// The longest part of an alltoall that shares a message with those of other ranks.
+  std::size_t combined_bytes = std::size_t{2} << 10U;
   /// The largest tag that plans use, if MPI allows as much.
   int plan_tag = INT_MAX;
 };

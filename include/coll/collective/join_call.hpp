@@ -54,7 +54,7 @@ class ragged_join_call final : public ragged_call<buffer_call> {
 
   bool validate_sizes() override {
     if (has_counts()) require_counts_match(table(), table() + size());
-    else if (offset_list found = offsets_of(table(), size(), site()); is_root()) offsets_ = std::move(found);
+    offsets_ = offsets_of(table(), size(), site());
     return false;
   }
 
@@ -97,7 +97,7 @@ class axis_join_call final : public buffer_call {
   }
 
   transfer transfer_data() override {
-    if (!is_root()) return join_into(partition::ragged(out_, offsets_));
+    if (!is_root()) return join_into(partition::sizes_along(out_, in_, axis(), offsets_));
     provide_output(in_.extents.with(axis(), offsets_.back()));
     return join_into(partition::along(out_, axis(), offsets_));
   }

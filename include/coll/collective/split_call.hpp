@@ -62,8 +62,8 @@ class ragged_split_call final : public ragged_call<split_call> {
   }
 
   bool validate_sizes() override {
-    if (returns_result()) offsets_ = offsets_of(table(), size(), site());
-    else require_counts_match(table() + size(), table());
+    if (!returns_result()) require_counts_match(table() + size(), table());
+    offsets_ = offsets_of(table(), size(), site());
     return false;
   }
 
@@ -118,7 +118,7 @@ class axis_split_call final : public split_call {
       offsets_ = block_offsets(whole[axis()], size());
       provide_output(whole.with(axis(), share_of(offsets_, rank())));
     }
-    return transfer_parts(is_root() ? partition::along(in_, axis(), offsets_) : partition::ragged(in_, offsets_));
+    return transfer_parts(is_root() ? partition::along(in_, axis(), offsets_) : partition::sizes_along(in_, out_, axis(), offsets_));
   }
 
   extent_list number_of_axes_;

@@ -10,13 +10,13 @@ namespace coll {
 
 /// How much is checked.
 enum class checks : std::uint8_t {
-  standard,  ///< Everything that costs no message.
-  full       ///< Also agreement across nodes and in non-blocking calls, and the element types of sends.
+  standard,  ///< Agreement in blocking collectives, and everything that costs no message.
+  full       ///< Also agreement in non-blocking calls and under `transport::mpi`, and the element types of sends.
 };
 
 /// How collectives move their data.
 enum class transport : std::uint8_t {
-  automatic,  ///< Through shared memory if all ranks are on one node, else through MPI.
+  automatic,  ///< Through shared memory within a node, and through MPI between nodes.
   mpi         ///< Through MPI.
 };
 
@@ -56,7 +56,7 @@ class communicator {
   /// returned, not fatal. Do not free it.
   [[nodiscard]] MPI_Comm native() const;
 
-  /// Whether blocking collectives take the same-node path.
+  /// Whether all ranks are on one node, and blocking collectives use its shared memory.
   [[nodiscard]] bool uses_shared_memory() const;
 
   /// What the ranks have settled on.

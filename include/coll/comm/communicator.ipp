@@ -51,11 +51,14 @@ COLL_DETAIL_INLINE std::string communicator::describe() const {
   const detail::topology& places = value_->places;
   detail::rank_list near;
   for (const int member : places.members) near.add(member);
-  const bool shares = uses_shared_memory();
+  const std::size_t nodes = places.nodes.count();
+  const bool is_asked = nodes > 1 && places.on_one_machine;
   return detail::text(
-      {size(), size() == 1 ? " rank on " : " ranks on ", places.nodes, places.nodes == 1 ? " node" : " nodes",
+      {size(), size() == 1 ? " rank on " : " ranks on ", nodes, nodes == 1 ? " node" : " nodes",
+       is_asked ? ", as ranks_per_node asks" : "",
        "; this is rank ", rank(), ", whose node has ", near.finish(), ".\n",
-       shares ? "Blocking collectives use shared memory, and non-blocking ones use MPI"
+       uses_shared_memory() ? "Blocking collectives use shared memory, and non-blocking ones use MPI"
+       : value_->levels() != nullptr ? "Blocking collectives use shared memory within each node and MPI between nodes, and non-blocking ones use MPI"
               : "Collectives use MPI and not shared memory, since ",
        value_->why_not_shared, ".\nPlans use ",
        value_->chosen.mpi_only ? "MPI" : "shared memory within a node where both ends can get it, and else MPI",

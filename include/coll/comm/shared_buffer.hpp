@@ -6,8 +6,8 @@
 namespace coll {
 namespace detail {
 
-/// Collective. Either all ranks get `size` zeroed elements in memory that all of them map, or all get null, as they do
-/// unless they `want` it. It may outlive the communicator and MPI.
+/// Collective. Either all ranks of a node get `size` zeroed elements in memory that all of them map, or all get null, as
+/// they do unless they `want` it. It may outlive the communicator and MPI.
 std::shared_ptr<std::byte> make_shared_part(context& comm, const element_type& element, any_integer size, bool want,
                                             const call_site& site);
 
@@ -33,10 +33,11 @@ class shared_buffer {
       // Shared memory is aligned to a page only.
       : shared_(detail::make_shared_part(*detail::state_of(comm), detail::element_type_of<T>, size, alignof(T) <= 4096,
                                          {"shared_buffer", where})),
-        ordinary_(is_shared() ? 0 : static_cast<std::size_t>(size)),
-        size_(static_cast<std::size_t>(size)) {
+        ordinary_(shared_ ? 0 : static_cast<std::size_t>(size)),
+        size_(static_cast<std::size_t>(size)),
+        is_shared_(shared_ && comm.uses_shared_memory()) {
     if constexpr (!detail::starts_as_zeros<T>)
-      for (std::size_t i = 0; is_shared() && i != size_; ++i) ::new (static_cast<void*>(data() + i)) T();
+      for (std::size_t i = 0; shared_ && i != size_; ++i) ::new (static_cast<void*>(data() + i)) T();
   }
 
   /// Leaves `other` without elements.
@@ -48,15 +49,15 @@ class shared_buffer {
   }
   ~shared_buffer() = default;
 
-  /// The same on all ranks. The memory is ordinary across nodes, at one rank, with the same-node path off, with a
-  /// timeout, and when shared memory is short.
-  [[nodiscard]] bool is_shared() const { return shared_ != nullptr; }
+  /// Whether all ranks reach each other's elements, which is the same on all. Across nodes, only those of a node do. The
+  /// memory is ordinary at one rank, under `transport::mpi`, with a timeout, and when shared memory is short.
+  [[nodiscard]] bool is_shared() const { return is_shared_; }
 
   /// The first element.
   [[nodiscard]] T* data() { return const_cast<T*>(std::as_const(*this).data()); }
   /// The same, to read.
   [[nodiscard]] const T* data() const {
-    return is_shared() ? reinterpret_cast<const T*>(shared_.get()) : ordinary_.data();
+    return shared_ ? reinterpret_cast<const T*>(shared_.get()) : ordinary_.data();
   }
   [[nodiscard]] std::size_t size() const { return size_; }  ///< The number of elements.
   [[nodiscard]] bool empty() const { return size_ == 0; }   ///< Whether there are none.
@@ -82,11 +83,13 @@ class shared_buffer {
     std::swap(shared_, other.shared_);
     std::swap(ordinary_, other.ordinary_);
     std::swap(size_, other.size_);
+    std::swap(is_shared_, other.is_shared_);
   }
 
   std::shared_ptr<std::byte> shared_;
   detail::host_array<T> ordinary_;
   std::size_t size_ = 0;
+  bool is_shared_ = false;
 };
 
 }  // namespace coll

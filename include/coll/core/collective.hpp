@@ -95,7 +95,7 @@ class collective : public numbered_call {
  private:
   enum class stage : std::uint8_t { fresh, entering, agreeing, exchanging_sizes, confirming, transferring, reporting };
 
-  [[nodiscard]] bool uses_team() const { return !is_request() && comm_->team() != nullptr; }
+  [[nodiscard]] bool uses_team() const { return !is_request() && comm_->node_team() != nullptr; }
 
   /// Under full checks ranks agree through MPI, where a blocking call meets a non-blocking one too.
   [[nodiscard]] bool stage_uses_team() const {
@@ -193,6 +193,7 @@ class collective : public numbered_call {
     // Made in place, since copying what was just written stalls the processor.
     ::new (&task_) transfer{(this->*describe)()};
     task_.digest = digest_;
+    task_.site = &site_;
     task_.has_local_error = has_local_error();
     next_backend_ = stage_uses_team() ? 0 : std::size(comm_->backends);
     start_backend();
@@ -250,9 +251,14 @@ class collective : public numbered_call {
   [[nodiscard, gnu::cold]] call_cost traffic() const override {
     if (carrier_ == nullptr) return {};
     const unsigned path = carrier_ == comm_->backends[0]   ? traced_path::shared_buffer
+                          : carrier_ == comm_->levels()    ? traced_path::shared_memory | traced_path::mpi
                           : carrier_ == comm_->backends[1] ? traced_path::shared_memory
                                                            : traced_path::mpi;
     return {.bytes = dispatch(&collective::input_bytes, *this), .paths = path};
+  }
+
+  [[nodiscard]] bool has_met() const final {
+    return transfers_ > 1 || (transfers_ == 1 && stage_uses_team() && comm_->levels()->has_met());
   }
 
   [[nodiscard]] bool error_is_harmless() const final { return error_is_shared_ || size() == 1; }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "coll/backend/mpi/batch.hpp"
-#include "coll/backend/shm/slots.hpp"
+#include "coll/backend/two_level/pipeline.hpp"
 #include "coll/core/engine.hpp"
 #include "coll/core/interface.hpp"
 #include "coll/core/receive_queue.hpp"
@@ -51,6 +51,7 @@ class context {
   /// It waits for no other rank.
   [[gnu::cold]] ~context() {
     if (driver.runs()) driver.retire(communicators_);
+    delete levels_;
     delete node_;
   }
 
@@ -58,13 +59,29 @@ class context {
   [[nodiscard]] int size() const { return static_cast<int>(ranks.size); }
 
   /// Null unless all ranks share memory.
-  [[nodiscard]] shm::team* team() const { return node_ != nullptr ? &node_->team : nullptr; }
+  [[nodiscard]] shm::team* team() const { return team_; }
+  /// Of this rank's node. Null unless every node has shared memory, and so blocking collectives are checked.
+  [[nodiscard]] shm::team* node_team() const { return node_ != nullptr ? &node_->team : nullptr; }
   [[nodiscard]] shm::roster* members() const { return node_ != nullptr ? &node_->team.members() : nullptr; }
+  /// Null unless there are several such nodes.
+  [[nodiscard]] two_level::pipeline* levels() const { return levels_; }
 
   [[gnu::cold]] void form_team(os::segment memory, const shm::team_layout& layout) {
-    node_ = new shared_node{{memory.data(), layout, ranks.rank, ranks.size}, std::move(memory)};
+    const bool is_whole = places.nodes.count() == 1;
+    const int* const names = is_whole ? nullptr : places.members.data();
+    node_ = new shared_node{{memory.data(), layout, to_size(places.node_rank), places.members.size(), names},
+                            std::move(memory)};
     communicators_.members = members();
-    backends[1] = &node_->slots;
+    if (is_whole) team_ = &node_->team, backends[1] = &node_->slots;
+    else
+      backends[1] = levels_ = new two_level::pipeline{node_->team,  places.nodes, ranks.rank,
+                                                      ranks.bounds, internal,     private_tag::two_level};
+  }
+
+  /// From now on, transfers on the node try `buffers` first.
+  void use_shared_buffers(backend& buffers) {
+    if (levels_ != nullptr) levels_->use(buffers);
+    else backends[0] = &buffers;
   }
 
   [[nodiscard]] bool works() const { return works_.load(std::memory_order_acquire) && driver.runs(); }
@@ -159,6 +176,8 @@ class context {
 
   mpi_communicators& communicators_;  ///< Gone once MPI has ended.
   shared_node* node_ = nullptr;
+  shm::team* team_ = nullptr;
+  two_level::pipeline* levels_ = nullptr;
   std::atomic<bool> works_{true};
   std::mutex stopping_;
   std::string failure_;

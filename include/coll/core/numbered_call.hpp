@@ -2,6 +2,7 @@
 #pragma once
 
 #include "coll/core/call.hpp"
+#include "coll/core/roll_call.hpp"
 
 namespace coll::detail {
 
@@ -31,21 +32,28 @@ class numbered_call : public call {
     if (number_ != 0) comm_->members()->retract(number_);
   }
 
+  /// Across nodes: whether all ranks are known to have entered it.
+  [[nodiscard]] virtual bool has_met() const { return false; }
+
   [[gnu::cold]] std::string awaited() final {
+    if (may_call_roll()) return roll_call{*comm_, site_}.missing(number_, comm_->rank());
     return number_ != 0 ? comm_->members()->missing(number_) : call::awaited();
   }
 
   [[gnu::cold]] void check_peers() override {
     if (number_ == 0) return;
-    const shm::team& team = *comm_->team();
+    if (may_call_roll()) answer_roll_call();
+    const shm::team& team = *comm_->node_team();
     const shm::roster& members = *comm_->members();
     if (const std::size_t peer = is_request() ? team.size() : team.awaited_peer(); peer != team.size()) {
       // It may have raised its flag just before it went.
-      if (const shm::presence state = members.presence_of(peer); state != shm::presence::here && !team.has_come(peer))
-        members.fail_without(peer, state, number_, site_);
+      const std::size_t rank = members.rank_at(peer);
+      if (const shm::presence state = members.presence_of(rank); state != shm::presence::here && !team.has_come(peer))
+        members.fail_without(rank, state, number_, site_);
       return;
     }
-    for (std::size_t rank = 0; rank != team.size(); ++rank) {
+    for (std::size_t place = 0; place != team.size(); ++place) {
+      const std::size_t rank = members.rank_at(place);
       // Under full checks the two kinds of call meet, and explain themselves.
       if (is_request() && !comm_->chosen.full_checks && members.blocked_in(rank) == number_)
         site_.fail<mismatch_error>({"ranks disagree on the operation: ", site_.name.text, " (rank ", comm_->rank(),
@@ -57,6 +65,18 @@ class numbered_call : public call {
   }
 
  private:
+  /// Only a rank that is blocked can be counted on to answer.
+  [[nodiscard, gnu::cold]] bool may_call_roll() const {
+    return comm_->levels() != nullptr && comm_->chosen.has_timeout() && !is_request() &&
+           !dispatch(&numbered_call::has_met, *this);
+  }
+
+  [[gnu::cold]] void answer_roll_call() {
+    roll_call roll{*comm_, site_};
+    if (const int caller = roll.caller(); caller != roll_call::nobody)
+      site_.fail<timeout_error>({"rank ", caller, " timed out, waiting for ", roll.missing(number_, caller)});
+  }
+
   std::uint64_t number_ = 0;  ///< 0 without a roster.
   bool is_noted_ = false;
 };

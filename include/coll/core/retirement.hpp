@@ -22,7 +22,9 @@ inline constexpr int later_step = 2;  ///< Sent in the order of the turns.
 inline constexpr int sparse = 3;      ///< And the next one.
 inline constexpr int handshake = 5;
 inline constexpr int retirement = 6;
-inline constexpr int first_plan = 8;
+inline constexpr int two_level = 7;
+inline constexpr int roll_call = 8;
+inline constexpr int first_plan = 9;
 }  // namespace private_tag
 
 class mpi_communicators final : public operation {

@@ -86,15 +86,15 @@ class context_setup {
     const auto refuse = [this](text_pieces why) { append(made->why_not_shared, why); };
     const topology& places = made->places;
     if (chosen.mpi_only) return refuse({"the transport is set to mpi"});
-    if (places.nodes > 1)
-      return refuse(
-          {"the ranks are on ", places.nodes, " nodes", places.on_one_machine ? ", as ranks_per_node asks" : ""});
-    if (made->ranks.size > shm::team_layout::most_ranks)
-      return refuse({"there are more than ", shm::team_layout::most_ranks, " ranks"});
-    const shm::team_layout layout{made->ranks.size, made->ranks.bounds};
+    if (places.nodes.largest() > shm::team_layout::most_ranks)
+      return refuse({"a node has more than ", shm::team_layout::most_ranks, " ranks"});
+    const shm::team_layout layout{places.members.size(), made->ranks.bounds};
     shared_segment segment{places.members, layout.block_bytes, layout.block_bytes};
     open_segments(*made, &segment, 1, site_);
-    if (const auto [rank, error] = segment.refusal; error != 0)
+    int worst[]{segment.refusal.error, segment.refusal.rank};
+    if (places.nodes.count() > 1)
+      check_mpi(MPI_Allreduce(MPI_IN_PLACE, worst, 1, MPI_2INT, MPI_MAXLOC, made->internal), site_);
+    if (const auto [error, rank] = worst; error != 0)
       return refuse({"rank ", rank, " could not get it: ", os::segment::explain(error)});
     made->form_team(std::move(segment.memory), layout);
   }

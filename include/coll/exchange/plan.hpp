@@ -123,7 +123,7 @@ class plan {
   [[nodiscard, gnu::cold]] std::string current_call_of(int rank) const {
     if (state_.driver.has_threads()) return {};
     const shm::roster* const members = state_.members();
-    if (members != nullptr && members->blocked_in(to_size(rank)) > members->calls())
+    if (members != nullptr && members->holds(to_size(rank)) && members->blocked_in(to_size(rank)) > members->calls())
       return members->last_call(to_size(rank));
     const std::scoped_lock lock{registry().mutex};
     for (const auto& [tag, other] : registry().plans)

@@ -135,7 +135,7 @@ class plan_run : public call {
       ranks.add(plan_.peers()[i].rank);
     }
     std::string result = text({ranks.empty() ? "the peers" : ranks.finish(), " in run ", run_, " of the plan"});
-    if (first >= 0 && comm_->members() != nullptr)
+    if (first >= 0 && comm_->members() != nullptr && comm_->members()->holds(to_size(first)))
       append(result, {"; the last collective of rank ", first, " was ", comm_->members()->last_call(to_size(first))});
     return result;
   }

@@ -36,11 +36,15 @@ class partition {
 
   /// Slabs, with offsets in indices of `axis`.
   static partition along(const region& whole, std::size_t axis, const offset_list& offsets) {
-    const extent_list& extents = whole.extents;
-    const std::size_t outer = extents.product(0, axis);
-    partition result{whole, &offsets, outer * extents.product(axis + 1, extents.ndim) * whole.element->size};
-    if (outer != 1) result.slab_axis_ = axis;
+    partition result = sizes_along(whole, whole, axis, offsets);
+    if (whole.extents.product(0, axis) != 1) result.slab_axis_ = axis;
     return result;
+  }
+
+  /// The same for a rank that has one `slab`, and does not use `whole`.
+  static partition sizes_along(const region& whole, const region& slab, std::size_t axis, const offset_list& offsets) {
+    const extent_list& extents = slab.extents;
+    return {whole, &offsets, extents.product(0, axis) * extents.product(axis + 1, extents.ndim) * slab.element->size};
   }
 
   [[nodiscard]] const region& whole() const { return *whole_; }

@@ -121,4 +121,6 @@ class small_list {
 /// A word or a few for each rank.
 using word_list = small_list<std::size_t, 26>;
 
+using rank_set = small_list<int, 8>;
+
 }  // namespace coll::detail

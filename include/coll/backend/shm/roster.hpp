@@ -30,6 +30,7 @@ struct alignas(line_bytes) roster_entry {
   std::atomic<std::uint64_t> blocked_in;  ///< A call that it has long been waiting in, and that needs every peer.
   std::atomic<os::process_id> process;
   std::atomic<std::uint32_t> line;
+  std::atomic<int> roll_caller;  ///< As `ends_job`: one more than the rank whose timeout has begun a roll call.
   std::atomic<presence> state;
   std::atomic<bool> is_visiting;  ///< Whether it may be working on other ranks' shared buffers.
   std::atomic<bool> ends_job;     ///< In the first entry, and written by any rank: whether one has called MPI_Abort.
@@ -37,13 +38,21 @@ struct alignas(line_bytes) roster_entry {
   std::atomic<char> file[64];
 };
 
+/// It speaks of ranks by their numbers in the communicator.
 class roster {
  public:
-  /// The entries lie `stride` bytes apart, and start as zeros.
-  roster(std::byte* first, std::size_t stride, std::size_t rank, std::size_t size)
-      : first_(first), stride_(stride), size_(size), mine_(&entry(rank)) {
+  /// The entries lie `stride` bytes apart, and start as zeros. `ranks` has the rank of each in rising order, unless the
+  /// node is all of the communicator.
+  roster(std::byte* first, std::size_t stride, std::size_t place, std::size_t size, const int* ranks = nullptr)
+      : first_(first), stride_(stride), size_(size), ranks_(ranks), mine_(&entry_at(place)) {
     mine_->process.store(self_, std::memory_order_relaxed);
   }
+
+  [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] std::size_t rank_at(std::size_t place) const {
+    return ranks_ != nullptr ? to_size(ranks_[place]) : place;
+  }
+  [[nodiscard]] bool holds(std::size_t rank) const { return place_of(rank) != size_; }
 
   /// Returns the number of the new call.
   std::uint64_t announce(const call_site& site) {
@@ -69,13 +78,21 @@ class roster {
   void note_visiting(bool is_visiting) { mine_->is_visiting.store(is_visiting, std::memory_order_release); }
 
   [[nodiscard, gnu::cold]] bool has_visitors() const {
-    for (std::size_t rank = 0; rank != size_; ++rank)
-      if (entry(rank).is_visiting.load() && !has_died(rank)) return true;
+    for (std::size_t place = 0; place != size_; ++place)
+      if (entry_at(place).is_visiting.load() && !has_died(rank_at(place))) return true;
     return false;
   }
 
   /// True for one rank only.
-  [[nodiscard]] bool is_first_to_end_job() const { return !entry(0).ends_job.exchange(true); }
+  [[nodiscard]] bool is_first_to_end_job() const { return !entry_at(0).ends_job.exchange(true); }
+
+  /// True for one rank only, which then speaks for the node.
+  [[nodiscard]] bool call_roll(int caller) const {
+    int none = 0;
+    return entry_at(0).roll_caller.compare_exchange_strong(none, caller + 1);
+  }
+  /// -1 before `call_roll`.
+  [[nodiscard]] int roll_caller() const { return entry_at(0).roll_caller.load() - 1; }
 
   /// The first reason stays. Its release order lets a peer that sees it also see every flag raised before.
   void depart(presence reason) {
@@ -83,8 +100,9 @@ class roster {
       mine_->state.store(reason, std::memory_order_release);
   }
 
-  /// It costs a system call.
+  /// It costs a system call. A rank of another node counts as here.
   [[nodiscard, gnu::cold, gnu::noinline]] presence presence_of(std::size_t rank) const {
+    if (!holds(rank)) return presence::here;
     // A rank that leaves says so first, and may be gone a moment later.
     const bool is_gone = has_died(rank);
     const presence state = entry(rank).state.load();
@@ -98,17 +116,26 @@ class roster {
     shm::fail_without(rank, state, "communicator", text({"this call; its last call was ", last_call(rank)}), site);
   }
 
-  /// The ranks that have not started a call.
+  [[nodiscard, gnu::cold]] bool is_missing(std::size_t rank, std::uint64_t call) const {
+    return started_by(rank) < call && entry(rank).state.load() != presence::timed_out;
+  }
+
+  /// The ranks of this node that have not started a call.
   [[nodiscard, gnu::cold]] std::string missing(std::uint64_t call) const {
     rank_list ranks;
-    std::string calls;
-    for (std::size_t rank = 0, named = 0; rank != size_; ++rank) {
-      if (started_by(rank) >= call || entry(rank).state.load() == presence::timed_out) continue;
-      ranks.add(static_cast<int>(rank));
-      if (named++ < 3) append(calls, {"; the last call of rank ", rank, " was ", last_call(rank)});
-    }
-    return ranks.empty() ? text({"ranks that have entered the call but not finished it"})
-                         : text({ranks.finish(), calls});
+    for (std::size_t place = 0; place != size_; ++place)
+      if (is_missing(rank_at(place), call)) ranks.add(static_cast<int>(rank_at(place)));
+    return text({ranks.empty() && ranks_ != nullptr ? "ranks of other nodes, or " : "", describe_missing(ranks, call)});
+  }
+
+  /// Adds what some of those that are on this node did last.
+  [[nodiscard, gnu::cold]] std::string describe_missing(rank_list& ranks, std::uint64_t call) const {
+    if (ranks.empty()) return text({"ranks that have entered the call but not finished it"});
+    std::string result = ranks.finish();
+    for (std::size_t place = 0, named = 0; place != size_ && named != 3; ++place)
+      if (const std::size_t rank = rank_at(place); is_missing(rank, call))
+        append(result, {"; the last call of rank ", rank, " was ", last_call(rank)}), ++named;
+    return result;
   }
 
   [[nodiscard, gnu::cold]] std::string last_call(std::size_t rank) const {
@@ -122,9 +149,17 @@ class roster {
   }
 
  private:
-  [[nodiscard]] roster_entry& entry(std::size_t rank) const {
-    return *reinterpret_cast<roster_entry*>(first_ + rank * stride_);
+  /// `size_` for a rank of another node.
+  [[nodiscard, gnu::cold, gnu::noinline]] std::size_t place_of(std::size_t rank) const {
+    std::size_t place = ranks_ != nullptr ? 0 : rank;
+    while (place != size_ && rank_at(place) != rank) ++place;
+    return place;
   }
+
+  [[nodiscard]] roster_entry& entry_at(std::size_t place) const {
+    return *reinterpret_cast<roster_entry*>(first_ + place * stride_);
+  }
+  [[nodiscard]] roster_entry& entry(std::size_t rank) const { return entry_at(place_of(rank)); }
 
   [[nodiscard]] bool has_died(std::size_t rank) const { return entry(rank).process.load().has_died(self_); }
 
@@ -148,6 +183,7 @@ class roster {
   std::byte* first_;
   std::size_t stride_;
   std::size_t size_;
+  const int* ranks_;
   roster_entry* mine_;
   os::process_id self_ = os::process_id::current();
   std::uint64_t calls_ = 0;

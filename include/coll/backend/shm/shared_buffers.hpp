@@ -102,8 +102,11 @@ class shared_buffers_backend final : public backend {
 
   bool locate(const transfer& task) {
     const transfer_kind kind = task.kind->id;
-    if (kind == transfer_kind::barrier || kind == transfer_kind::scatter || !task.in.direct()) return false;
+    if (kind == transfer_kind::barrier || kind == transfer_kind::scatter) return false;
     if (task.op.type != nullptr && !can_reduce(ranks_, task.op)) return false;
+    if (kind == transfer_kind::reduce_scatter && task.in.is_listed()) return locate_each(task.in);
+    if (!task.in.direct()) return false;
+    if (gathers_in_place(task)) return locate_each(task.out);
     const region& in = task.in.whole();
     // Only of even parts does a rank know where they start in the others' inputs.
     if (kind == transfer_kind::alltoall && (!task.in.is_even() || in.data == task.out.whole().data)) return false;
@@ -114,12 +117,31 @@ class shared_buffers_backend final : public backend {
     return bool{out_};
   }
 
-  void work(const transfer& task) const {
+  /// For parts that lie anywhere, as the levels across nodes list them. `in_` becomes the place of this rank's.
+  bool locate_each(const partition& parts) {
+    if (parts.longest() <= ranks_.layout().short_bytes) return false;
+    out_ = {};
+    for (std::size_t rank = 0; rank != ranks_.size(); ++rank) {
+      const shared_place part = areas_.find(parts[rank]);
+      if (!part && parts.bytes(rank) != 0) return false;
+      out_.key = mix(out_.key + 1, parts.bytes(rank) != 0 ? part.key : 0);
+      if (rank == ranks_.rank()) in_ = {part.in_first_part, part.stride};
+    }
+    return true;
+  }
+
+  [[nodiscard]] bool gathers_in_place(const transfer& task) const {
+    return task.kind->id == transfer_kind::gather && task.out.is_listed() &&
+           &task.in.whole() == &task.out.whole() + ranks_.rank();
+  }
+
+  void work(const transfer& task) {
     const transfer_kind kind = task.kind->id;
     if (kind == transfer_kind::fold) fold_own_slice(task);
     else if (kind == transfer_kind::reduce_scatter) fold_own_part(task);
     else if (kind == transfer_kind::broadcast) pull(task.in.whole(), in_.of(task.root));
     else if (kind == transfer_kind::alltoall) pull_parts(task.out, task.in.start(ranks_.rank()));
+    else if (gathers_in_place(task)) pull_in_place(task.out);
     else if (task.plays_root(ranks_.rank())) pull_parts(task.out, 0);
   }
 
@@ -161,6 +183,12 @@ class shared_buffers_backend final : public backend {
       const std::size_t rank = (ranks_.rank() + turn) % ranks_.size();
       pull(out[rank], in_.of(rank) + offset);
     }
+  }
+
+  void pull_in_place(const partition& out) {
+    for (std::size_t turn = 1; turn != ranks_.size(); ++turn)
+      if (const std::size_t rank = (ranks_.rank() + turn) % ranks_.size(); out.bytes(rank) != 0)
+        pull(out[rank], areas_.find(out[rank]).of(rank));
   }
 
   team& ranks_;

@@ -37,13 +37,13 @@ struct level {
 
 class team {
  public:
-  /// `memory` holds `size` blocks of zeros.
-  team(std::byte* memory, const team_layout& layout, std::size_t rank, std::size_t size)
+  /// `memory` holds `size` blocks of zeros. A team counts its ranks from 0, and `names` is for its roster.
+  team(std::byte* memory, const team_layout& layout, std::size_t rank, std::size_t size, const int* names = nullptr)
       : memory_(memory),
         layout_(layout),
         rank_(rank),
         size_(size),
-        roster_(memory, layout.block_bytes, rank, size),
+        roster_(memory, layout.block_bytes, rank, size, names),
         private_(new std::byte[2 * size * sizeof(std::byte*) + scratch_areas * layout.slot_bytes]),
         level_(level_at(0, 1)) {}
   team(const team&) = delete;
