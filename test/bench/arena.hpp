@@ -119,7 +119,12 @@ struct collective {
   length in, out;  ///< Without an output it works in place.
   /// Element `i` of this rank's result, where rank 0 is the root.
   float (*expected)(const arena&, std::size_t i);
-  std::vector<way> ways;  ///< coll's comes first.
+  std::vector<way> ways;  ///< coll's comes first, and then MPI's.
+
+  [[nodiscard]] bool is_rooted() const {
+    constexpr std::string_view rooted[]{"reduce", "broadcast", "gather", "scatter", "gatherv", "scatterv"};
+    return std::ranges::count(rooted, name) != 0;
+  }
 };
 
 /// In the shared form only coll's operands move; the baselines always work in ordinary memory.
@@ -132,12 +137,15 @@ inline void race_collective(const session& at, const collective& call, form how)
   arena theirs{at, call.in, call.out};
   theirs.moves_root = how != form::fixed_root;
   std::optional<arena> shared;
-  const bool fell_back = how == form::shared && !shared.emplace(at, call.in, call.out).share();
+  const bool fell_back = how == form::shared && !shared.emplace(at, call.in, call.out).share() && !has_two_levels(at.comm);
   arena& ours = shared ? *shared : theirs;
   std::vector<contestant> field;
-  field.reserve(call.ways.size());
+  field.reserve(call.ways.size() + 1);
   for (const way& each : call.ways)
     field.push_back({each.name, [&a = field.empty() ? ours : theirs, run = each.run] { run(a); }});
+  // A check makes a rooted call wait for all ranks, where MPI's may return at once.
+  if (call.is_rooted() && at.bytes <= 64 * kib)
+    field.push_back({"MPI + barrier", [&] { call.ways[1].run(theirs), MPI_Barrier(at.mpi); }});
   const auto refill = [&] {
     theirs.refill();
     if (shared) shared->refill();

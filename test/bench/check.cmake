@@ -20,8 +20,8 @@ expect(0 "\\[1/[0-9]+\\] barrier" ${LAUNCH} ${PROGRAM} ${operations} --ranks 2..
 string(REGEX MATCHALL "[^\n]+" lines "${out}")
 list(POP_FRONT lines header)
 set(number "[0-9][0-9.e+-]*")
-list(FILTER lines EXCLUDE REGEX "^[^,]+,(node|mpi),[^,]+,[^,]*,[23],[0-9]+,[^,]+,(${number},${number},|,,[0-9]+)$")
-if(lines OR NOT header STREQUAL "library,path,operation,variant,ranks,bytes,contestant,seconds,ratio,peak_bytes")
+list(FILTER lines EXCLUDE REGEX "^[^,]+,(node|mpi),1x[23],[^,]+,[^,]*,[23],[0-9]+,[^,]+,(${number},${number},|,,[0-9]+)$")
+if(lines OR NOT header STREQUAL "library,path,layout,operation,variant,ranks,bytes,contestant,seconds,ratio,peak_bytes")
   message(FATAL_ERROR "malformed CSV:\n${header}\n${lines}")
 endif()
 foreach(operation IN LISTS operations ITEMS allreduce)
@@ -32,6 +32,9 @@ endforeach()
 
 expect(0 "allreduce +1 KiB .* MPI +[0-9.]+x.*allreduce +1 GiB +skipped.*geometric mean"
        ${LAUNCH} ${PROGRAM} allreduce --sizes=8,1k,1G --memory 1M ${briefly})
+
+expect(0 "two_level,2\\+1,broadcast,,3,65536,MPI \\+ barrier,[^\n]*\n[^\n]*,131072,coll,"
+       ${CMAKE_COMMAND} -E env COLL_RANKS_PER_NODE=2 ${LAUNCH} ${PROGRAM} broadcast --sizes 64K,128K ${briefly} --csv -)
 
 expect(2 "no operation or group 'alreduce'" ${PROGRAM} alreduce)
 expect(2 "no option --size;" ${PROGRAM} --size 8)

@@ -204,8 +204,7 @@ inline group fixed_root() {
   group all{"fixed_root", "The same with rank 0 as the root of every call. Elsewhere the root moves on.", {}};
   for (const auto& calls : {reducing_collectives(), moving_collectives()})
     for (const collective& call : calls)
-      for (const std::string_view rooted : {"reduce", "broadcast", "gather", "scatter"})
-        if (call.name == rooted) all.operations.push_back(operations_of({call}, form::fixed_root)[0]);
+      if (call.is_rooted()) all.operations.push_back(operations_of({call}, form::fixed_root)[0]);
   return all;
 }
 

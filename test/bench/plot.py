@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Draws the benchmark's CSV files: a panel for each operation, and a line for each MPI, path and number of ranks.
+"""Draws the benchmark's CSV files: a panel for each operation, and a line for each MPI, path and layout of ranks.
 
 It needs matplotlib. For example: test/bench/plot.py --output speed.svg openmpi.csv mpich.csv
 """
@@ -24,7 +24,7 @@ MARKERS = "os^Dv"
 class Setting(NamedTuple):
     library: str
     path: str
-    ranks: str
+    layout: str
 
 
 # By operation, setting and size.
@@ -38,7 +38,7 @@ def read_ratios(files: list[Path]) -> Ratios:
         with file.open(newline="") as lines:
             for row in csv.DictReader(lines, restval=""):
                 if row["contestant"] != "coll" and (size := int(row["bytes"])) > 0:
-                    line = ratios[row["operation"]][Setting(row["library"], row["path"], row["ranks"])]
+                    line = ratios[row["operation"]][Setting(row["library"], row["path"], row["layout"])]
                     line[size] = min(line.get(size, math.inf), float(row["ratio"]))
     return ratios
 
@@ -62,7 +62,7 @@ def draw(ratios: Ratios, operations: list[str]) -> Figure:
         panel.axhspan(ticks[0], 1, color="0.9", linewidth=0)
         for setting, line in ratios[name].items():
             k = settings.index(setting)
-            label = f"{setting.library}, {setting.ranks} ranks" + (", through MPI" if setting.path == "mpi" else "")
+            label = f"{setting.library}, {setting.layout} ranks" + (", through MPI" if setting.path == "mpi" else "")
             color, marker = COLORS[k % len(COLORS)], MARKERS[k % len(MARKERS)]
             [legend[label]] = panel.plot(*zip(*sorted(line.items())), color=color, marker=marker, markersize=3)
         sizes = sorted({size for line in ratios[name].values() for size in line})

@@ -32,6 +32,22 @@ inline std::string mpi_name() {
   return name;
 }
 
+/// Collective. Such as "2x8" for two nodes of 8 ranks, or "3+1".
+inline std::string layout_text(const coll::communicator& comm) {
+  const coll::communicator node = comm.split_by_node();
+  std::vector<int> sizes = coll::allgather(comm, node.rank() == 0 ? node.size() : 0);
+  std::erase(sizes, 0);
+  if (std::ranges::min(sizes) == std::ranges::max(sizes))
+    return std::to_string(sizes.size()) + "x" + std::to_string(sizes[0]);
+  std::string text;
+  for (const int size : sizes) text += (text.empty() ? "" : "+") + std::to_string(size);
+  return text;
+}
+
+inline bool has_two_levels(const coll::communicator& comm) {
+  return comm.describe().find("MPI between nodes") != std::string::npos;
+}
+
 /// Only the first rank writes. The CSV grows line by line, so a run that is cut short leaves what it had.
 class report {
  public:
@@ -40,21 +56,22 @@ class report {
     if (is_printer() && !csv_path.empty()) {
       if (has_table_) file_.open(csv_path);
       csv_.rdbuf(has_table_ ? file_.rdbuf() : std::cout.rdbuf());
-      csv_ << "library,path,operation,variant,ranks,bytes,contestant,seconds,ratio,peak_bytes\n" << std::flush;
+      csv_ << "library,path,layout,operation,variant,ranks,bytes,contestant,seconds,ratio,peak_bytes\n" << std::flush;
     }
     if (coll::allreduce_value(world, int{is_printer() && !csv_path.empty() && csv_.fail()}) != 0)
       throw usage_error{"--csv: cannot write to " + csv_path};
   }
 
-  /// The rows that follow are measured on `comm`.
+  /// Collective over `comm`, on which the rows that follow are measured.
   void begin(const coll::communicator& comm) {
-    parts_.push_back({comm.size(), comm.uses_shared_memory() ? "node" : "mpi", {}});
+    const char* const path = comm.uses_shared_memory() ? "node" : has_two_levels(comm) ? "two_level" : "mpi";
+    parts_.push_back({layout_text(comm), path, {}});
   }
 
   void add(const row& entry) {
     parts_.back().rows.push_back(entry);
     const auto start_line = [&]() -> std::ostream& {
-      return csv_ << library_ << ',' << parts_.back().path << ',' << entry.operation << ',' << entry.variant << ','
+      return csv_ << library_ << ',' << parts_.back().path << ',' << parts_.back().layout << ',' << entry.operation << ',' << entry.variant << ','
                   << entry.ranks << ',' << entry.bytes << ',';
     };
     for (const result& time : entry.times)
@@ -66,8 +83,8 @@ class report {
   void print_table() const {
     if (!is_printer() || !has_table_) return;
     for (const part& at : parts_) {
-      std::printf("\n%s, ranks: %d, path: %s. coll's time, then each baseline's over it: above 1, coll is faster.\n\n",
-                  library_.c_str(), at.ranks, at.path.c_str());
+      std::printf("\n%s, layout: %s, path: %s. coll's time, then each baseline's over it: above 1, coll is faster.\n\n",
+                  library_.c_str(), at.layout.c_str(), at.path.c_str());
       for (auto first = at.rows.begin(); first != at.rows.end();) {
         const auto last =
             std::find_if(first, at.rows.end(), [&](const row& next) { return next.operation != first->operation; });
@@ -79,8 +96,7 @@ class report {
 
  private:
   struct part {
-    int ranks;
-    std::string path;
+    std::string layout, path;
     std::vector<row> rows;
   };
 

@@ -11,7 +11,7 @@ inline void print_help(const char* program, const std::vector<group>& groups) {
   std::printf("Usage: mpiexec -n RANKS %s [OPERATION or GROUP...] [OPTION...]\n\n", program);
   std::printf(
       "Checks each contestant's result, then times them in turns. With no name it runs the first group, and\n"
-      "with 'all' every group. COLL_TRANSPORT=mpi measures the path that coll takes across nodes.\n%s",
+      "with 'all' every group. COLL_TRANSPORT=mpi measures coll without shared memory.\n%s",
       options_help);
   for (const group& family : groups) {
     std::printf("\n%s: %s\n ", family.name.c_str(), family.about.c_str());

@@ -85,7 +85,7 @@ TEST_CASE("split orders by key and passes the settings on") {
   CHECK_FAILS(argument_error, "key 1099511627776", (void)world().split(0, 1LL << 40));
 }
 
-TEST_CASE("split_by_node joins the ranks of each node") {
+TEST_CASE("split_by_node joins the ranks of each node" * testing::one_machine) {
   const int r = world().rank(), p = world().size();
   const auto node = fresh({.ranks_per_node = 2}).split_by_node();
   CHECK(node.rank() == r % 2);
@@ -122,7 +122,7 @@ TEST_CASE("a bad setting on one rank fails on all, and different ones agree on t
   CHECK(settings_under("COLL_RANKS_PER_NODE", is_last ? "2" : "5").ranks_per_node == 2);
 }
 
-TEST_CASE("the same-node path is on when all ranks share a node, in at most 1 MiB a rank") {
+TEST_CASE("the same-node path is on when all ranks share a node, in at most 1 MiB a rank" * testing::one_machine) {
   const std::size_t before = mapped_segment_bytes();
   {
     const auto comm = fresh(one_node);
@@ -138,7 +138,7 @@ TEST_CASE("the same-node path is on when all ranks share a node, in at most 1 Mi
   CHECK(pairs.node_rank() == world().rank() % 2);
 }
 
-TEST_CASE("if one rank cannot have shared memory, all use MPI") {
+TEST_CASE("if one rank cannot have shared memory, all use MPI" * testing::one_machine) {
   for (const int victim : {0, world().size() - 1}) {
     rlimit usual{};
     getrlimit(RLIMIT_FSIZE, &usual);
@@ -159,7 +159,7 @@ TEST_CASE("if one rank cannot have shared memory, all use MPI") {
   }
 }
 
-TEST_CASE("a communicator tells its nodes and paths, and why it has no shared memory") {
+TEST_CASE("a communicator tells its nodes and paths, and why it has no shared memory" * testing::one_machine) {
   const int p = world().size();
   const auto tells = [](const coll::communicator_options& choices, const std::string& part) {
     return fresh(choices).describe().find(part) != std::string::npos;
@@ -168,7 +168,8 @@ TEST_CASE("a communicator tells its nodes and paths, and why it has no shared me
   CHECK(tells(one_node, "Blocking collectives use shared memory"));
   CHECK(tells({.transport = coll::transport::mpi}, "not shared memory, since the transport is set to mpi"));
   CHECK(tells({.transport = coll::transport::automatic, .ranks_per_node = 2},
-              "since the ranks are on " + std::to_string((p + 1) / 2) + " nodes, as ranks_per_node asks") == (p > 2));
+              " on " + std::to_string((p + 1) / 2) + " nodes, as ranks_per_node asks") == (p > 2));
+  CHECK(tells({.transport = coll::transport::automatic, .ranks_per_node = 2}, "MPI between nodes") == (p > 2));
 }
 
 TEST_CASE("a wait in a collective keeps the program's own MPI messages moving") {

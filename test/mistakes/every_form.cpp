@@ -114,7 +114,7 @@ void call(const std::string& name, Arguments& given) {
 /// buffers must be as they were, and the communicator must work.
 template <class Check>
 void in_every_form(unsigned features, Check check, bool needs_full_checks = false) {
-  for (const coll::communicator_options& choices : {on_node, on_node_checked, by_mpi_checked}) {
+  for (const coll::communicator_options& choices : {on_node, in_pairs, on_node_checked, by_mpi_checked}) {
     const bool is_checked = choices.checks == coll::checks::full;
     if (needs_full_checks && !is_checked) continue;
     const coll::communicator comm = fresh(choices);

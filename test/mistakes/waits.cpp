@@ -253,7 +253,7 @@ TEST_CASE("under full checks, messages, plans and arrays refuse a device's addre
 TEST_CASE("if a reduction throws on one rank, every other rank throws too or has the right result") {
   const int r = world().rank(), p = world().size();
   int spoilt = 0;
-  for (const coll::communicator_options& choices : {on_node, by_mpi})
+  for (const coll::communicator_options& choices : {on_node, in_pairs, by_mpi})
     for (const int n : {1, 30000})
       for (const int culprit : {0, odd_rank()})
         for (int form = 0; form != 7; ++form) {

@@ -1,4 +1,4 @@
-coll_add_suite(interleavings SOURCES interleavings.cpp RANKS 2 3 5)
+coll_add_suite(interleavings SOURCES interleavings.cpp RANKS 2 3 5 NODES abaa)
 find_package(Threads REQUIRED)
 target_link_libraries(interleavings_test PRIVATE Threads::Threads)
 

@@ -53,6 +53,7 @@ void operator delete(void* block, std::size_t, std::align_val_t) noexcept { oper
 namespace {
 
 const coll::communicator* everyone = nullptr;
+int machine_size = 0;
 
 // A rank that leaves a case early would leave the others waiting, so it ends the job.
 struct job_guard : doctest::IReporter {
@@ -88,16 +89,22 @@ DOCTEST_REGISTER_LISTENER("job_guard", 1, job_guard);
 }  // namespace
 
 const coll::communicator& testing::world() { return *everyone; }
+bool testing::is_on_one_machine() { return machine_size == everyone->size(); }
 
 int main(int argc, char** argv) {
   const coll::environment env{argc, argv};
   const coll::communicator comm = env.world();
   everyone = &comm;
+  MPI_Comm machine = MPI_COMM_NULL;
+  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine);
+  MPI_Comm_size(machine, &machine_size);
+  MPI_Comm_free(&machine);
   doctest::Context context{argc, argv};
   context.setOption("minimal", comm.rank() != 0);
   context.setOption("no-intro", true);
   context.setOption("no-colors", true);
   if (comm.size() == 1) context.addFilter("test-suite-exclude", testing::several_ranks.data);
+  if (!testing::is_on_one_machine()) context.addFilter("test-suite-exclude", testing::one_machine.data);
   int failed = context.run();
   MPI_Allreduce(MPI_IN_PLACE, &failed, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
 #ifdef __SANITIZE_ADDRESS__

@@ -16,12 +16,16 @@ set(coll_launch_environment
 list(APPEND coll_launch_environment UCX_RCACHE_ENABLE=n)
 
 # coll_add_run(<test> <ranks> COMMAND <target> <argument>... [ENVIRONMENT <name=value>...] [LABELS <label>...])
-# A run that exits with 77 is reported as skipped.
+# <ranks> is a number, or a layout for the script on_nodes. A run that exits with 77 is reported as skipped.
 function(coll_add_run test ranks)
   cmake_parse_arguments(PARSE_ARGV 2 run "" "" "COMMAND;ENVIRONMENT;LABELS")
   list(POP_FRONT run_COMMAND target)
-  add_test(NAME ${test} COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks} ${MPIEXEC_PREFLAGS}
-                                $<TARGET_FILE:${target}> ${run_COMMAND})
+  set(launch ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks})
+  if(ranks MATCHES "^[a-z]+$")
+    set(launch ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/on_nodes ${MPIEXEC_EXECUTABLE} ${ranks})
+    string(LENGTH ${ranks} ranks)
+  endif()
+  add_test(NAME ${test} COMMAND ${launch} ${MPIEXEC_PREFLAGS} $<TARGET_FILE:${target}> ${run_COMMAND})
   set_tests_properties(${test} PROPERTIES TIMEOUT 240 PROCESSORS ${ranks} SKIP_RETURN_CODE 77 LABELS "${run_LABELS}"
                                           ENVIRONMENT "${coll_launch_environment};${run_ENVIRONMENT}")
 endfunction()

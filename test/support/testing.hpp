@@ -21,6 +21,12 @@ inline thread_local long live_blocks = 0;
 /// Marks a case that is skipped at one rank: TEST_CASE("..." * testing::several_ranks).
 inline const doctest::test_suite several_ranks{"several ranks"};
 
+/// Whether MPI sees one node.
+bool is_on_one_machine();
+
+/// Marks a case that is skipped on separate nodes.
+inline const doctest::test_suite one_machine{"one machine"};
+
 /// For a test that may break its communicator, or needs settings of its own.
 inline coll::communicator fresh(const coll::communicator_options& choices = {}) {
   return coll::communicator{MPI_COMM_WORLD, choices};
