@@ -137,7 +137,8 @@ inline void race_collective(const session& at, const collective& call, form how)
   arena theirs{at, call.in, call.out};
   theirs.moves_root = how != form::fixed_root;
   std::optional<arena> shared;
-  const bool fell_back = how == form::shared && !shared.emplace(at, call.in, call.out).share() && !has_two_levels(at.comm);
+  const bool fell_back =
+      how == form::shared && !shared.emplace(at, call.in, call.out).share() && !has_two_levels(at.comm);
   arena& ours = shared ? *shared : theirs;
   std::vector<contestant> field;
   field.reserve(call.ways.size() + 1);

@@ -71,8 +71,8 @@ class report {
   void add(const row& entry) {
     parts_.back().rows.push_back(entry);
     const auto start_line = [&]() -> std::ostream& {
-      return csv_ << library_ << ',' << parts_.back().path << ',' << parts_.back().layout << ',' << entry.operation << ',' << entry.variant << ','
-                  << entry.ranks << ',' << entry.bytes << ',';
+      return csv_ << library_ << ',' << parts_.back().path << ',' << parts_.back().layout << ',' << entry.operation
+                  << ',' << entry.variant << ',' << entry.ranks << ',' << entry.bytes << ',';
     };
     for (const result& time : entry.times)
       start_line() << time.name << ',' << time.seconds << ',' << time.ratio << ",\n";

@@ -63,15 +63,14 @@ extern "C" int MPI_Isend(const void* buf, int count, MPI_Datatype datatype, int 
 
 TEST_CASE("all fields share one message to each peer, and peers of one node need none") {
   const int rank = world().rank(), size = world().size();
-  const std::vector<int> nodes = coll::allgather(
-      world(), world().options().transport == coll::transport::mpi
-                   ? rank
-                   : coll::allreduce_value(world().split_by_node(), rank, coll::op::min));
+  const std::vector<int> nodes =
+      coll::allgather(world(), world().options().transport == coll::transport::mpi
+                                   ? rank
+                                   : coll::allreduce_value(world().split_by_node(), rank, coll::op::min));
   const coll::halo<int, 1> halo{coll::grid<1>{world()}, {.interior = {3}}};
   std::vector<int> u(5), v(5), w(5);
   long far_peers = 0;
-  for (const int peer : {rank - 1, rank + 1})
-    far_peers += peer >= 0 && peer < size && nodes[peer] != nodes[rank];
+  for (const int peer : {rank - 1, rank + 1}) far_peers += peer >= 0 && peer < size && nodes[peer] != nodes[rank];
   CHECK(sends_of([&] { halo.exchange(u, v, w); }) == far_peers);
 }
 

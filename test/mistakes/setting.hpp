@@ -13,7 +13,8 @@ inline const coll::communicator_options on_node{coll::checks::standard, coll::tr
                                                 1000};
 inline const coll::communicator_options on_node_checked{coll::checks::full, coll::transport::automatic,
                                                         coll::no_timeout, 1000};
-inline const coll::communicator_options in_pairs{coll::checks::standard, coll::transport::automatic, coll::no_timeout, 2};
+inline const coll::communicator_options in_pairs{coll::checks::standard, coll::transport::automatic, coll::no_timeout,
+                                                 2};
 inline const coll::communicator_options by_mpi{coll::checks::standard, coll::transport::mpi, coll::no_timeout};
 inline const coll::communicator_options by_mpi_checked{coll::checks::full, coll::transport::mpi, coll::no_timeout};
 

@@ -4,7 +4,7 @@
 #include "nodes/layouts.hpp"
 
 using namespace nodes;
-using namespace std::chrono_literals;
+using namespace std::literals;
 using coll::mismatch_error, coll::timeout_error;
 using testing::fresh, testing::world;
 
@@ -84,28 +84,57 @@ TEST_CASE("a timeout names the missing ranks on every node") {
   }
 }
 
-TEST_CASE("a rank that leaves is noticed on its node, under its number in the communicator") {
+TEST_CASE("a timeout names a missing rank also where the others disagree") {
+  const int missing = later_node().back();
+  const coll::communicator comm = impatient();
+  std::vector<int> data(comm.rank() + 1);
+  if (comm.rank() != missing)
+    CHECK_FAILS(timeout_error, "waiting for " + named({missing}), coll::allreduce(comm, data));
+  MPI_Barrier(MPI_COMM_WORLD);
+}
+
+TEST_CASE("a callable that throws spares the ranks whose results do not need it") {
+  const int me = world().rank(), last = world().size() - 1;
+  const auto add = [](int a, int b) { return b < 0 ? throw std::domain_error{"mine"} : a + b; };
+  const std::vector<int> leaders = leaders_of(fresh(in_runs_of(3)));
+  for (const int length : {1, 30'000}) {
+    const coll::communicator comm = fresh(in_runs_of(3));
+    const std::vector<int> mine(length, me == last ? -1 : 1);
+    std::vector<int> out(length);
+    // Where the nodes are out of order, MPI folds what it likes.
+    if (!std::ranges::is_sorted(leaders)) continue;
+    coll::exscan(comm, mine, out, 0, add);
+    CHECK(out == std::vector(length, me));
+    const std::string what = testing::thrown<std::exception>([&] { coll::scan(comm, mine, out, add); });
+    if (me == last) CHECK(what != "nothing was thrown");
+    if (leaders[me] != leaders[last])
+      CHECK(std::pair{what, out} == std::pair{"nothing was thrown"s, std::vector(length, me + 1)});
+    MPI_Barrier(MPI_COMM_WORLD);
+  }
+}
+
+TEST_CASE("a rank that leaves is noticed on its node, which tells the others, with no timeout") {
   const std::vector<int> node = later_node();
   const int leaver = node.back();
-  std::optional comm{impatient()};
+  std::optional comm{fresh(in_runs_of(2))};
   if (world().rank() == leaver) {
     comm.reset();
   } else {
     const std::string what = testing::thrown<coll::error>([&] { coll::barrier(*comm); });
-    CHECK(what.find(is_among(node) ? " without completing this call" : "timed out") != std::string::npos);
-    if (is_among(node) && node.size() == 2)
+    CHECK(what.find(" without completing this call") != std::string::npos);
+    if (world().rank() == 0 || (is_among(node) && node.size() == 2))
       CHECK(what.find(named({leaver}) + " dropped the communicator") != std::string::npos);
   }
   MPI_Barrier(MPI_COMM_WORLD);
 }
 
-TEST_CASE("a plan against a collective fails among the ranks of a node") {
+TEST_CASE("a plan against a collective on one node fails on all, with no timeout") {
   const std::vector<int> node = later_node();
-  const coll::communicator comm = impatient();
+  const coll::communicator comm = fresh(in_runs_of(2));
   const int me = comm.rank(), peer = me == node[0] ? node[1] : me == node[1] ? node[0] : me;
   const coll::graph_exchange<int> mesh{comm, {{{peer, {0}}}, {{peer, {1}}}}};
   std::vector<int> cells{1, 2};
   if (me == node[1]) CHECK_FAILS(mismatch_error, "), barrier at ", mesh.exchange(cells));
-  else CHECK_FAILS(coll::error, is_among(node) ? "without completing" : "timed out", coll::barrier(comm));
+  else CHECK_FAILS(coll::error, "failed without completing this call", coll::barrier(comm));
   MPI_Barrier(MPI_COMM_WORLD);
 }

@@ -21,17 +21,27 @@ add_custom_command(
           -I${PROJECT_SOURCE_DIR}/include ${sources} -o scale_simulated)
 add_custom_target(scale_simulation ALL DEPENDS scale_simulated)
 
-function(add_simulation ranks)
-  add_test(NAME scale.growth.${ranks}
-           COMMAND ${COLL_SMPIRUN} -np ${ranks} -platform ${CMAKE_CURRENT_SOURCE_DIR}/cluster.xml
-                   --cfg=smpi/simulate-computation:no --cfg=smpi/test:1 --cfg=smpi/iprobe:1 --log=root.thres:warning
-                   ./scale_simulated growth)
+# add_simulation(<part> <ranks> <platform> <ranks on each node> [<label>])
+function(add_simulation part ranks platform per_node)
+  math(EXPR last "${ranks} / ${per_node} - 1")
+  set(hosts "")
+  foreach(node RANGE ${last})
+    string(APPEND hosts "node${node}:${per_node}\n")
+  endforeach()
+  file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/${part}.${ranks}.hosts "${hosts}")
+  add_test(NAME scale.${part}.${ranks}
+           COMMAND ${COLL_SMPIRUN} -np ${ranks} -platform ${CMAKE_CURRENT_SOURCE_DIR}/${platform}
+                   -hostfile ${part}.${ranks}.hosts --cfg=smpi/simulate-computation:no --cfg=smpi/test:1
+                   --cfg=smpi/iprobe:1 $<$<STREQUAL:${part},traffic>:--cfg=smpi/coll-selector:ompi>
+                   --log=root.thres:warning ./scale_simulated ${part} COMMAND_EXPAND_LISTS)
   # Ranks that the simulator stops early print no verdict.
-  set_tests_properties(scale.growth.${ranks} PROPERTIES TIMEOUT 240 PASS_REGULAR_EXPRESSION "passed at ${ranks} ranks"
-                                                        LABELS "${ARGN}")
+  set_tests_properties(scale.${part}.${ranks} PROPERTIES TIMEOUT 900 PASS_REGULAR_EXPRESSION "passed at ${ranks} ranks"
+                                                         LABELS "${ARGN}")
 endfunction()
 
-add_simulation(256)
+add_simulation(growth 256 cluster.xml 1)
+add_simulation(traffic 128 nodes.xml 8)
 if(COLL_LARGE_TESTS)
-  add_simulation(1024 large)
+  add_simulation(growth 1024 cluster.xml 1 large)
+  add_simulation(traffic 1024 nodes.xml 16 large)
 endif()

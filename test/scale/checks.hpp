@@ -25,13 +25,14 @@ inline tally most(tally mine, MPI_Comm comm) {
 }
 
 inline void print_heading() {
-  std::printf("%-24s %6s %12s %9s %9s %12s %10s %10s\n", "most on any rank", "ranks", "collectives", "messages",
-              "bytes", "allocations", "kept heap", "peak heap");
+  std::printf("%-24s %6s %12s %9s %9s %9s %12s %10s %10s\n", "most on any rank", "ranks", "collectives", "in levels",
+              "messages", "bytes", "allocations", "kept heap", "peak heap");
 }
 
 inline void print(const std::string& title, int ranks, const tally& t) {
-  std::printf("%-24s %6d %12ld %9ld %9ld %12ld %10ld %10ld\n", title.c_str(), ranks, long{t.collectives},
-              long{t.messages}, long{t.bytes}, long{t.allocations}, long{t.heap}, long{t.peak_heap});
+  std::printf("%-24s %6d %12ld %9ld %9ld %9ld %12ld %10ld %10ld\n", title.c_str(), ranks, long{t.collectives},
+              long{t.level_messages}, long{t.messages}, long{t.bytes}, long{t.allocations}, long{t.heap},
+              long{t.peak_heap});
 }
 
 /// Freeing a communicator takes messages, which would count against later calls.

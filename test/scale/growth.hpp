@@ -1,6 +1,7 @@
 // What plans and sparse exchanges cost a rank follows its number of neighbors, and not the number of ranks.
 #pragma once
 
+#include <bit>
 #include <map>
 #include <optional>
 
@@ -97,9 +98,11 @@ inline costs measure_all(MPI_Comm ranks) {
   return found;
 }
 
-/// Only the peak may vary, a little, with the order in which messages arrive.
-inline bool costs_no_more(const tally& many, const tally& few) {
-  return many.collectives <= few.collectives && many.messages <= few.messages && many.bytes <= few.bytes &&
+/// A collective in two levels has one round for each doubling of the nodes, as MPI's have inside. Only the peak may
+/// vary, a little, with the order in which messages arrive.
+inline bool costs_no_more(const tally& many, int ranks, const tally& few) {
+  return many.level_messages * 4 <= few.level_messages * std::countr_zero(unsigned(ranks)) &&
+         many.collectives <= few.collectives && many.messages <= few.messages && many.bytes <= few.bytes &&
          many.allocations <= few.allocations && many.heap <= few.heap && many.peak_heap <= few.peak_heap + 128;
 }
 
@@ -120,8 +123,8 @@ inline void check_growth(int rank, int launched) {
     for (const auto& [ranks, found] : by_ranks) {
       const auto& [name, cost] = found[step];
       print(name, ranks, cost);
-      expect(cost.collectives + cost.messages > 0, "nothing was counted for " + name);
-      expect(costs_no_more(cost, by_ranks[16][step].second), name + " costs more at more ranks");
+      expect(cost.collectives + cost.level_messages + cost.messages > 0, "nothing was counted for " + name);
+      expect(costs_no_more(cost, ranks, by_ranks[16][step].second), name + " costs more at more ranks");
     }
 }
 

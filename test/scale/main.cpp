@@ -1,6 +1,9 @@
-// Counts messages and memory across nodes, under a real MPI or SimGrid's. Usage: scale_test overhead|growth
+// Counts messages and memory across nodes, under a real MPI or SimGrid's. Usage: scale_test overhead|growth|traffic
 #include "growth.hpp"
 #include "overhead.hpp"
+#ifdef SMPI_H
+#include "traffic.hpp"
+#endif
 
 int main(int argc, char** argv) {
   const coll::environment env{argc, argv};
@@ -12,9 +15,14 @@ int main(int argc, char** argv) {
     scale::check_growth(rank, ranks);
   } else if (part == "overhead") {
     if (rank == 0) scale::print_heading();
-    for (const int n : {2, 600'000}) scale::check_overhead(rank, ranks, n);
+    for (const bool is_bare : {true, false})
+      for (const int n : {2, 600'000}) scale::check_overhead(rank, ranks, n, is_bare);
+#ifdef SMPI_H
+  } else if (part == "traffic") {
+    scale::check_traffic(rank, ranks);
+#endif
   } else {
-    scale::expect(false, "the argument is overhead or growth");
+    scale::expect(false, "the argument is overhead, growth or, under SimGrid, traffic");
   }
   int has_failed = scale::has_failed;
   MPI_Allreduce(MPI_IN_PLACE, &has_failed, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD);

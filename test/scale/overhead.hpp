@@ -1,16 +1,15 @@
-// Across nodes, a contiguous collective is one collective of MPI's on the same bytes, and allocates nothing. A long one
-// blocks in MPI, so a barrier goes before it.
+// Under `transport::mpi`, a contiguous collective is one collective of MPI's on the same bytes, and allocates nothing.
+// In two levels it allocates the first time only.
 #pragma once
 
-#include <coll/backend/limits.hpp>
 #include <functional>
 
 #include "checks.hpp"
 
 namespace scale {
 
-/// `n` elements for each rank. Every call is the first on its communicator, so nothing is left over from another.
-inline void check_overhead(int rank, int ranks, int n) {
+/// `n` elements for each rank. Every call has its own communicator, so nothing is left over from another.
+inline void check_overhead(int rank, int ranks, int n, bool is_bare) {
   using comm = const coll::communicator&;
   std::vector<int> wide_in(std::size_t(n) * ranks), wide_out(wide_in.size());
   const std::span<int> in = std::span{wide_in}.first(n), out = std::span{wide_out}.first(n);
@@ -20,17 +19,22 @@ inline void check_overhead(int rank, int ranks, int n) {
 
   const auto check = [&](const std::string& name, std::size_t elements, std::span<const int> result,
                          const std::function<int(int)>& expected, const std::function<void(comm)>& call) {
+    const coll::transport transport = is_bare ? coll::transport::mpi : coll::transport::automatic;
+    const auto& apart = kept(coll::communicator{MPI_COMM_WORLD, {.transport = transport, .ranks_per_node = 2}});
+    if (!is_bare) call(apart);
     for (int i = 0; i != n * ranks; ++i) wide_in[i] = value(rank, i), wide_out[i] = -1;
-    const coll::communicator& apart = kept(coll::communicator{MPI_COMM_WORLD, {.ranks_per_node = 2}});
     const tally cost = most(count([&] { call(apart); }), MPI_COMM_WORLD);
     bool is_right = true;
     for (std::size_t i = 0; i != result.size(); ++i) is_right = is_right && result[i] == expected(int(i));
     expect(is_right, "the result of " + name);
     if (rank != 0) return;
     print(name, ranks, cost);
-    expect(cost.collectives == (elements * sizeof(int) > coll::detail::limits{}.polled_bytes ? 2 : 1) &&
-               cost.messages == 0 && std::cmp_equal(cost.bytes, elements * sizeof(int)),
-           name + " sends more than MPI's call would");
+    if (is_bare)
+      expect(cost.collectives == 1 && cost.messages == 0 && std::cmp_equal(cost.bytes, elements * sizeof(int)),
+             name + " sends more than MPI's call would");
+    else
+      expect(cost.level_messages > 0 && cost.collectives == (name == "alltoall" && n > 2 ? 1 : 0),
+             name + " does not work in two levels");
     expect(cost.allocations == 0, name + " allocates");
   };
   const auto on_root = [&](std::span<const int> result) { return result.first(rank == 0 ? result.size() : 0); };

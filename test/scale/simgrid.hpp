@@ -3,6 +3,9 @@
 
 #include <mpi.h>
 
+// The ranks of a node find their shared memory through their process.
+#undef getpid
+
 // An enumerator there, where the standard has an int.
 #define MPI_SUCCESS 0
 

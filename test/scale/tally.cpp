@@ -4,6 +4,7 @@
 #include <mpi.h>
 
 #include <algorithm>
+#include <coll/core/retirement.hpp>
 #include <cstddef>
 #include <cstdlib>
 #include <new>
@@ -30,6 +31,17 @@ std::int64_t sum_of(const int* counts, MPI_Comm comm) {
   for (int rank = 0; counts != nullptr && rank != ranks_of(comm); ++rank) total += counts[rank];
   return total;
 }
+
+void collectives(std::int64_t bytes) { ++counted.collectives, counted.bytes += bytes; }
+
+struct message_count {
+  void operator()(std::int64_t bytes) const {
+    if (tag == coll::detail::private_tag::two_level) ++counted.level_messages;
+    else ++counted.messages, counted.bytes += bytes;
+  }
+
+  int tag;
+};
 
 }  // namespace
 
@@ -59,15 +71,16 @@ void operator delete[](void* memory, std::size_t) noexcept { operator delete(mem
 #define SCALE_LIST(...) __VA_ARGS__
 #define SCALE_COUNT(kind, name, parameters, arguments, moved) \
   extern "C" int MPI_##name parameters {                      \
-    ++counted.kind, counted.bytes += (moved);                 \
+    kind(moved);                                              \
     return PMPI_##name arguments;                             \
   }
 #define SCALE_BOTH(kind, name, started, parameters, arguments, moved) \
   SCALE_COUNT(kind, name, parameters, arguments, moved)               \
   SCALE_COUNT(kind, started, (SCALE_LIST parameters, MPI_Request * request), (SCALE_LIST arguments, request), moved)
-#define SCALE_SEND(name, started)                                                                                 \
-  SCALE_BOTH(messages, name, started, (const void* in, int n, MPI_Datatype type, int to, int tag, MPI_Comm comm), \
-             (in, n, type, to, tag, comm), bytes_of(n, type))
+#define SCALE_SEND(name, started)                                                                                      \
+  SCALE_BOTH(message_count{tag}, name, started,                                                                        \
+             (const void* in, int n, MPI_Datatype type, int to, int tag, MPI_Comm comm), (in, n, type, to, tag, comm), \
+             bytes_of(n, type))
 #define SCALE_REDUCTION(name, started, counts, elements)                                         \
   SCALE_BOTH(collectives, name, started,                                                         \
              (const void* in, void* out, counts n, MPI_Datatype type, MPI_Op op, MPI_Comm comm), \

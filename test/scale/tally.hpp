@@ -6,9 +6,10 @@
 namespace scale {
 
 struct tally {
-  std::int64_t collectives = 0;  ///< Those that make communicators too.
-  std::int64_t messages = 0;     ///< Sent from rank to rank.
-  std::int64_t bytes = 0;        ///< Of those messages, and of the longest buffer of each collective.
+  std::int64_t collectives = 0;     ///< Those that make communicators too.
+  std::int64_t messages = 0;        ///< Sent from rank to rank.
+  std::int64_t level_messages = 0;  ///< Those of a collective in two levels, which count nowhere else.
+  std::int64_t bytes = 0;           ///< Of those messages, and of the longest buffer of each collective.
   std::int64_t allocations = 0;
   std::int64_t heap = 0;  ///< Bytes that are still allocated.
   std::int64_t peak_heap = 0;

@@ -34,9 +34,15 @@ inline coll::communicator fresh(const coll::communicator_options& choices = {}) 
 
 /// A communicator on which a few hundred bytes take the paths of huge buffers, and three ranks those of many.
 inline coll::communicator shrunk(const coll::communicator_options& choices = {}) {
-  const auto usual =
-      std::exchange(coll::detail::current_limits,
-                    {.mpi_count = 700, .chunk_bytes = 300, .slot_bytes = 512, .fan = 2, .polled_bytes = 100, .riding_bytes = 96, .least_lane_bytes = 16, .lane_bytes = 64, .combined_bytes = 64});
+  const auto usual = std::exchange(coll::detail::current_limits, {.mpi_count = 700,
+                                                                  .chunk_bytes = 300,
+                                                                  .slot_bytes = 512,
+                                                                  .fan = 2,
+                                                                  .polled_bytes = 100,
+                                                                  .riding_bytes = 96,
+                                                                  .least_lane_bytes = 16,
+                                                                  .lane_bytes = 64,
+                                                                  .combined_bytes = 64});
   const coll::communicator comm = fresh(choices);
   coll::detail::current_limits = usual;
   return comm;

@@ -54,16 +54,20 @@ class ragged_join_call final : public ragged_call<buffer_call> {
 
   bool validate_sizes() override {
     if (has_counts()) require_counts_match(table(), table() + size());
-    offsets_ = offsets_of(table(), size(), site());
+    known_offsets() = offsets_of(table(), size(), site());
     return false;
   }
 
   transfer transfer_data() override {
     if (!has_counts() && is_root()) provide_output(offsets_.back());
-    return join_into(partition::ragged(out_, offsets_, output_places_));
+    return join_into(partition::ragged(out_, known_offsets(), output_places_));
   }
 
+  /// Only the root's become the counts of its result.
+  offset_list& known_offsets() { return is_root() ? offsets_ : offsets_off_root_; }
+
   word_list counts_;
+  offset_list offsets_off_root_;
 };
 
 /// Inputs that differ on one axis. Ranks exchange each rank's extent on it, then that of its output plus one.

@@ -59,8 +59,7 @@ class ragged_call : public Base {
   }
 
   void conclude() final {
-    if (this->result_counts() == nullptr || !this->is_root()) return;
-    for (std::size_t peer = 0; peer + 1 < this->offsets_.size(); ++peer)
+    for (std::size_t peer = 0; this->result_counts() != nullptr && peer + 1 < this->offsets_.size(); ++peer)
       this->result_counts()->push_back(share_of(this->offsets_, peer));
   }
 };

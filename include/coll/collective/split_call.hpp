@@ -118,7 +118,8 @@ class axis_split_call final : public split_call {
       offsets_ = block_offsets(whole[axis()], size());
       provide_output(whole.with(axis(), share_of(offsets_, rank())));
     }
-    return transfer_parts(is_root() ? partition::along(in_, axis(), offsets_) : partition::sizes_along(in_, out_, axis(), offsets_));
+    return transfer_parts(is_root() ? partition::along(in_, axis(), offsets_)
+                                    : partition::sizes_along(in_, out_, axis(), offsets_));
   }
 
   extent_list number_of_axes_;

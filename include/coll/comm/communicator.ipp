@@ -55,11 +55,11 @@ COLL_DETAIL_INLINE std::string communicator::describe() const {
   const bool is_asked = nodes > 1 && places.on_one_machine;
   return detail::text(
       {size(), size() == 1 ? " rank on " : " ranks on ", nodes, nodes == 1 ? " node" : " nodes",
-       is_asked ? ", as ranks_per_node asks" : "",
-       "; this is rank ", rank(), ", whose node has ", near.finish(), ".\n",
-       uses_shared_memory() ? "Blocking collectives use shared memory, and non-blocking ones use MPI"
-       : value_->levels() != nullptr ? "Blocking collectives use shared memory within each node and MPI between nodes, and non-blocking ones use MPI"
-              : "Collectives use MPI and not shared memory, since ",
+       is_asked ? ", as ranks_per_node asks" : "", "; this is rank ", rank(), ", whose node has ", near.finish(), ".\n",
+       uses_shared_memory()          ? "Blocking collectives use shared memory, and non-blocking ones use MPI"
+       : value_->levels() != nullptr ? "Blocking collectives use shared memory within each node and MPI between nodes, "
+                                       "and non-blocking ones use MPI"
+                                     : "Collectives use MPI and not shared memory, since ",
        value_->why_not_shared, ".\nPlans use ",
        value_->chosen.mpi_only ? "MPI" : "shared memory within a node where both ends can get it, and else MPI",
        ". Messages use MPI."});

@@ -6,8 +6,8 @@
 namespace coll {
 namespace detail {
 
-/// Collective. Either all ranks of a node get `size` zeroed elements in memory that all of them map, or all get null, as
-/// they do unless they `want` it. It may outlive the communicator and MPI.
+/// Collective. Either all ranks of a node get `size` zeroed elements in memory that all of them map, or all get null,
+/// as they do unless they `want` it. It may outlive the communicator and MPI.
 std::shared_ptr<std::byte> make_shared_part(context& comm, const element_type& element, any_integer size, bool want,
                                             const call_site& site);
 
@@ -49,16 +49,14 @@ class shared_buffer {
   }
   ~shared_buffer() = default;
 
-  /// Whether all ranks reach each other's elements, which is the same on all. Across nodes, only those of a node do. The
-  /// memory is ordinary at one rank, under `transport::mpi`, with a timeout, and when shared memory is short.
+  /// Whether all ranks reach each other's elements, which is the same on all. Across nodes, only those of a node do.
+  /// The memory is ordinary at one rank, under `transport::mpi`, with a timeout, and when shared memory is short.
   [[nodiscard]] bool is_shared() const { return is_shared_; }
 
   /// The first element.
   [[nodiscard]] T* data() { return const_cast<T*>(std::as_const(*this).data()); }
   /// The same, to read.
-  [[nodiscard]] const T* data() const {
-    return shared_ ? reinterpret_cast<const T*>(shared_.get()) : ordinary_.data();
-  }
+  [[nodiscard]] const T* data() const { return shared_ ? reinterpret_cast<const T*>(shared_.get()) : ordinary_.data(); }
   [[nodiscard]] std::size_t size() const { return size_; }  ///< The number of elements.
   [[nodiscard]] bool empty() const { return size_ == 0; }   ///< Whether there are none.
 

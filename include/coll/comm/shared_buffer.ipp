@@ -40,7 +40,7 @@ inline std::size_t stride_of_parts(const std::vector<std::size_t>& sizes, const 
 }
 
 COLL_DETAIL_INLINE std::shared_ptr<std::byte> make_shared_part(context& comm, const element_type& element,
-                                                               any_integer size,  bool want, const call_site& site) {
+                                                               any_integer size, bool want, const call_site& site) {
   std::size_t bytes = 0;
   const auto check = [&](signature& terms) {
     terms.element = &element;
@@ -58,7 +58,8 @@ COLL_DETAIL_INLINE std::shared_ptr<std::byte> make_shared_part(context& comm, co
     if (!comm.shared_buffers) comm.shared_buffers = make_handle<shm::shared_buffers_backend>(*comm.node_team());
     const auto collectives = std::static_pointer_cast<shm::shared_buffers_backend>(comm.shared_buffers);
     comm.use_shared_buffers(*collectives);
-    part = make_handle<shared_part>(collectives, std::move(area.memory), area.block_bytes, to_size(comm.places.node_rank));
+    part =
+        make_handle<shared_part>(collectives, std::move(area.memory), area.block_bytes, to_size(comm.places.node_rank));
   });
   return {part, part ? part->data : nullptr};
 }

@@ -123,6 +123,7 @@ class collective : public numbered_call {
   void begin() {
     stage_ = stage::entering;
     announce(!has_disagreed_);
+    if (comm_->levels() != nullptr && !is_request()) comm_->levels()->begin_call();
     exchanges_sizes_ = dispatch(&collective::exchanges_sizes, *this);
     try {
       dispatch(&collective::prepare, *this);
@@ -258,7 +259,7 @@ class collective : public numbered_call {
   }
 
   [[nodiscard]] bool has_met() const final {
-    return transfers_ > 1 || (transfers_ == 1 && stage_uses_team() && comm_->levels()->has_met());
+    return comm_->levels()->has_met() || (comm_->chosen.full_checks && transfers_ > 1);
   }
 
   [[nodiscard]] bool error_is_harmless() const final { return error_is_shared_ || size() == 1; }
@@ -272,9 +273,11 @@ class collective : public numbered_call {
   }
 
   [[gnu::cold]] void abandon(shm::presence reason) noexcept final {
-    const bool has_done_part = is_last_stage() && running_ == calls_ && !calls_->needs_polling();
+    const bool has_done_part = is_last_stage() && running_ != nullptr && running_ != own_backend_ &&
+                               !dispatch(&backend::needs_polling, *running_);
     if (reason == shm::presence::here) note_unblocked();
-    else if (!has_done_part) retract();
+    else tell_other_nodes(reason, has_done_part);
+    if (reason != shm::presence::here && !has_done_part) retract();
     end_turn();
     if (running_ != nullptr && !dispatch(&backend::abandon, *running_))
       comm_->driver.wait_until([this] { return dispatch(&backend::abandon, *running_); });

@@ -3,6 +3,7 @@
 
 #include "coll/backend/mpi/batch.hpp"
 #include "coll/backend/two_level/pipeline.hpp"
+#include "coll/backend/two_level/roll_call.hpp"
 #include "coll/core/engine.hpp"
 #include "coll/core/interface.hpp"
 #include "coll/core/receive_queue.hpp"
@@ -51,7 +52,7 @@ class context {
   /// It waits for no other rank.
   [[gnu::cold]] ~context() {
     if (driver.runs()) driver.retire(communicators_);
-    delete levels_;
+    delete across_;
     delete node_;
   }
 
@@ -64,7 +65,8 @@ class context {
   [[nodiscard]] shm::team* node_team() const { return node_ != nullptr ? &node_->team : nullptr; }
   [[nodiscard]] shm::roster* members() const { return node_ != nullptr ? &node_->team.members() : nullptr; }
   /// Null unless there are several such nodes.
-  [[nodiscard]] two_level::pipeline* levels() const { return levels_; }
+  [[nodiscard]] two_level::pipeline* levels() const { return across_ != nullptr ? &across_->levels : nullptr; }
+  [[nodiscard]] two_level::roll_call& roll() const { return across_->roll; }
 
   [[gnu::cold]] void form_team(os::segment memory, const shm::team_layout& layout) {
     const bool is_whole = places.nodes.count() == 1;
@@ -72,15 +74,19 @@ class context {
     node_ = new shared_node{{memory.data(), layout, to_size(places.node_rank), places.members.size(), names},
                             std::move(memory)};
     communicators_.members = members();
-    if (is_whole) team_ = &node_->team, backends[1] = &node_->slots;
-    else
-      backends[1] = levels_ = new two_level::pipeline{node_->team,  places.nodes, ranks.rank,
-                                                      ranks.bounds, internal,     private_tag::two_level};
+    if (is_whole) {
+      team_ = &node_->team;
+      backends[1] = &node_->slots;
+      return;
+    }
+    across_ = new across_nodes{{node_->team, places.nodes, ranks.rank, ranks.bounds, internal, private_tag::two_level},
+                               {places.nodes, *members(), {internal, rank(), private_tag::roll_call}}};
+    backends[1] = levels();
   }
 
   /// From now on, transfers on the node try `buffers` first.
   void use_shared_buffers(backend& buffers) {
-    if (levels_ != nullptr) levels_->use(buffers);
+    if (across_ != nullptr) levels()->use(buffers);
     else backends[0] = &buffers;
   }
 
@@ -157,6 +163,11 @@ class context {
     shm::slots_backend slots{team};
   };
 
+  struct across_nodes {
+    two_level::pipeline levels;
+    two_level::roll_call roll;
+  };
+
   [[noreturn, gnu::cold, gnu::noinline]] void refuse(const call_site& site) const {
     if (driver.is_forked()) site.fail<error>({"the communicator belongs to the process that this one was forked from"});
     if (works_) site.fail<error>({"MPI has ended"});
@@ -177,7 +188,7 @@ class context {
   mpi_communicators& communicators_;  ///< Gone once MPI has ended.
   shared_node* node_ = nullptr;
   shm::team* team_ = nullptr;
-  two_level::pipeline* levels_ = nullptr;
+  across_nodes* across_ = nullptr;
   std::atomic<bool> works_{true};
   std::mutex stopping_;
   std::string failure_;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "coll/core/call.hpp"
-#include "coll/core/roll_call.hpp"
 
 namespace coll::detail {
 
@@ -32,24 +31,31 @@ class numbered_call : public call {
     if (number_ != 0) comm_->members()->retract(number_);
   }
 
+  /// For a call that has broken the communicator.
+  [[gnu::cold]] void tell_other_nodes(shm::presence reason, bool has_done_part) noexcept try {
+    if (calls_roll() && comm_->driver.runs())
+      comm_->roll().speak({number_ + (has_done_part ? 1 : 0), comm_->ranks.rank, reason}, site_);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the caller gets the first error
+  }
+
   /// Across nodes: whether all ranks are known to have entered it.
   [[nodiscard]] virtual bool has_met() const { return false; }
 
   [[gnu::cold]] std::string awaited() final {
-    if (may_call_roll()) return roll_call{*comm_, site_}.missing(number_, comm_->rank());
+    if (calls_roll()) return call_roll(comm_->ranks.rank);
     return number_ != 0 ? comm_->members()->missing(number_) : call::awaited();
   }
 
   [[gnu::cold]] void check_peers() override {
     if (number_ == 0) return;
-    if (may_call_roll()) answer_roll_call();
+    if (calls_roll()) check_other_nodes();
     const shm::team& team = *comm_->node_team();
     const shm::roster& members = *comm_->members();
     if (const std::size_t peer = is_request() ? team.size() : team.awaited_peer(); peer != team.size()) {
       // It may have raised its flag just before it went.
       const std::size_t rank = members.rank_at(peer);
       if (const shm::presence state = members.presence_of(rank); state != shm::presence::here && !team.has_come(peer))
-        members.fail_without(rank, state, number_, site_);
+        fail_without(rank, state);
       return;
     }
     for (std::size_t place = 0; place != team.size(); ++place) {
@@ -60,21 +66,35 @@ class numbered_call : public call {
                                     "), ", members.last_call(rank), " (rank ", rank, ")"});
       const shm::presence state = members.presence_of(rank);
       if (state == shm::presence::died || (state != shm::presence::here && members.started_by(rank) < number_))
-        members.fail_without(rank, state, number_, site_);
+        fail_without(rank, state);
     }
   }
 
  private:
   /// Only a rank that is blocked can be counted on to answer.
-  [[nodiscard, gnu::cold]] bool may_call_roll() const {
-    return comm_->levels() != nullptr && comm_->chosen.has_timeout() && !is_request() &&
-           !dispatch(&numbered_call::has_met, *this);
+  [[nodiscard]] bool calls_roll() const { return comm_->levels() != nullptr && !is_request(); }
+
+  /// Whom the timeout of rank `late` was about.
+  [[gnu::cold]] std::string call_roll(std::size_t late) {
+    two_level::roll_call& roll = comm_->roll();
+    roll.speak({number_, late, shm::presence::timed_out}, site_);
+    if (dispatch(&numbered_call::has_met, *this)) return comm_->members()->describe_missing({}, number_);
+    comm_->driver.wait_until([&] { return roll.listen(site_); }, roll.patience());
+    return comm_->members()->describe_missing(roll.missing(number_), number_);
   }
 
-  [[gnu::cold]] void answer_roll_call() {
-    roll_call roll{*comm_, site_};
-    if (const int caller = roll.caller(); caller != roll_call::nobody)
-      site_.fail<timeout_error>({"rank ", caller, " timed out, waiting for ", roll.missing(number_, caller)});
+  [[gnu::cold]] void check_other_nodes() {
+    comm_->roll().listen(site_);
+    const auto [call, rank, reason] = comm_->roll().alarm_for(number_);
+    if (reason == shm::presence::timed_out)
+      site_.fail<timeout_error>({"rank ", rank, " timed out, waiting for ", call_roll(rank)});
+    if (reason != shm::presence::here) shm::fail_without(rank, reason, "communicator", "this call", site_);
+  }
+
+  /// For a peer on this node. The other nodes learn of that one, and not of this rank.
+  [[noreturn, gnu::cold]] void fail_without(std::size_t rank, shm::presence state) {
+    if (calls_roll()) comm_->roll().speak({number_, rank, state}, site_);
+    comm_->members()->fail_without(rank, state, number_, site_);
   }
 
   std::uint64_t number_ = 0;  ///< 0 without a roster.

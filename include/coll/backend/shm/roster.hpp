@@ -1,6 +1,7 @@
 // What each rank of a node tells the others about itself, so that a wait that cannot end says why.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 
 #include "coll/data/error.hpp"
@@ -30,7 +31,7 @@ struct alignas(line_bytes) roster_entry {
   std::atomic<std::uint64_t> blocked_in;  ///< A call that it has long been waiting in, and that needs every peer.
   std::atomic<os::process_id> process;
   std::atomic<std::uint32_t> line;
-  std::atomic<int> roll_caller;  ///< As `ends_job`: one more than the rank whose timeout has begun a roll call.
+  std::atomic<int> roll;  ///< As `ends_job`: what `call_roll` was given, plus 2.
   std::atomic<presence> state;
   std::atomic<bool> is_visiting;  ///< Whether it may be working on other ranks' shared buffers.
   std::atomic<bool> ends_job;     ///< In the first entry, and written by any rank: whether one has called MPI_Abort.
@@ -86,13 +87,13 @@ class roster {
   /// True for one rank only.
   [[nodiscard]] bool is_first_to_end_job() const { return !entry_at(0).ends_job.exchange(true); }
 
-  /// True for one rank only, which then speaks for the node.
-  [[nodiscard]] bool call_roll(int caller) const {
+  /// True for one rank only, which then speaks for the node. `timed_out` is the rank that has, or -1.
+  [[nodiscard]] bool call_roll(int timed_out) const {
     int none = 0;
-    return entry_at(0).roll_caller.compare_exchange_strong(none, caller + 1);
+    return entry_at(0).roll.compare_exchange_strong(none, timed_out + 2);
   }
-  /// -1 before `call_roll`.
-  [[nodiscard]] int roll_caller() const { return entry_at(0).roll_caller.load() - 1; }
+  /// Negative if there is none.
+  [[nodiscard]] int timed_out_rank() const { return entry_at(0).roll.load() - 2; }
 
   /// The first reason stays. Its release order lets a peer that sees it also see every flag raised before.
   void depart(presence reason) {
@@ -129,7 +130,7 @@ class roster {
   }
 
   /// Adds what some of those that are on this node did last.
-  [[nodiscard, gnu::cold]] std::string describe_missing(rank_list& ranks, std::uint64_t call) const {
+  [[nodiscard, gnu::cold]] std::string describe_missing(rank_list ranks, std::uint64_t call) const {
     if (ranks.empty()) return text({"ranks that have entered the call but not finished it"});
     std::string result = ranks.finish();
     for (std::size_t place = 0, named = 0; place != size_ && named != 3; ++place)
@@ -151,9 +152,9 @@ class roster {
  private:
   /// `size_` for a rank of another node.
   [[nodiscard, gnu::cold, gnu::noinline]] std::size_t place_of(std::size_t rank) const {
-    std::size_t place = ranks_ != nullptr ? 0 : rank;
-    while (place != size_ && rank_at(place) != rank) ++place;
-    return place;
+    if (ranks_ == nullptr) return rank;
+    const std::size_t place = to_size(std::lower_bound(ranks_, ranks_ + size_, static_cast<int>(rank)) - ranks_);
+    return place != size_ && rank_at(place) == rank ? place : size_;
   }
 
   [[nodiscard]] roster_entry& entry_at(std::size_t place) const {

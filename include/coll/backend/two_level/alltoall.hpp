@@ -17,9 +17,8 @@ class combined_alltoall {
   /// A message holds, for each rank of the sending node, its parts for each rank of the other.
   static bool collect(job& work, position at) {
     list_rows(work, at.step, work.buffer(0));
-    for_each_part(work, at.step, [&](std::size_t rank, std::byte* place) {
-      read(work.task->in[rank], 0, part(work), place);
-    });
+    for_each_part(work, at.step,
+                  [&](std::size_t rank, std::byte* place) { read(work.task->in[rank], 0, part(work), place); });
     work.run_on_node(on_node::alltoall, work.listed(0), work.listed(1));
     return at.step + 1 == turns(work);
   }

@@ -149,7 +149,8 @@ class job {
 
   /// Both ends skip a message without bytes.
   [[gnu::noinline]] void send(std::byte* data, std::size_t bytes, std::size_t peer) {
-    if (bytes != 0) messages.send({data, bytes}, {comm_, static_cast<int>(peer), tag_}, *task->site);
+    if (bytes != 0)
+      messages.send({data, bytes}, {comm_, static_cast<int>(peer), tag_}, *task->site, is_paced && agrees);
   }
 
   [[gnu::noinline]] void receive(std::byte* data, std::size_t bytes, std::size_t peer, bool is_exact = true) {
@@ -181,6 +182,7 @@ class job {
   std::size_t chunks = 1;
   std::size_t piece = 0;  ///< The most bytes of the user's data that a chunk has for one lane or one rank.
   std::size_t lanes = 1;
+  bool is_paced = false;  ///< Whether sends wait for their receives. Else MPI may pile all chunks up at the receiver.
   std::byte* own_message = nullptr;  ///< Of a meeting.
   std::byte* peer_message = nullptr;
   std::byte* incoming = nullptr;   ///< For `cross` alone.

@@ -15,6 +15,7 @@ namespace coll::detail::two_level {
   const std::size_t pieces = round_up(divide_up(bytes, most), work.lanes);
   work.piece = round_up(round_up(divide_up(bytes, pieces), cache_line), work.unit());
   work.chunks = divide_up(bytes, work.piece * work.lanes);
+  work.is_paced = work.chunks > 2;
   work.take_buffers(copies * divide_up(work.lanes, work.node_size) * work.piece * work.growth());
 }
 

@@ -13,13 +13,22 @@ namespace coll::detail::two_level {
 class shift {
  public:
   /// A chunk's buffer holds a piece of this rank's own part, and then one for each rank that it is the agent of.
-  static void plan(job& work, const partition& parts) {
+  /// Returns false where MPI does better.
+  static bool plan(job& work, const partition& parts) {
+    constexpr std::size_t many_rounds = 16;
+    if (!work.has_two_levels()) return false;
     const std::size_t largest = work.nodes.largest();
     const std::size_t most = smaller(work.bounds.lane_bytes, work.bounds.chunk_bytes / 4 / largest);
     const std::size_t longest = parts.longest();
     work.piece = round_up(divide_up(longest, divide_up(longest, larger(most, 1))), work.unit());
-    work.chunks = divide_up(longest, work.piece) * work.nodes.count();
+    const std::size_t rounds = divide_up(longest, work.piece);
+    // Each round visits all ranks, also if few of them have anything left.
+    const std::size_t ranks = work.nodes.ranks();
+    if (rounds > many_rounds && parts.start(ranks) / rounds / ranks < work.piece / 64) return false;
+    work.chunks = rounds * work.nodes.count();
+    work.is_paced = rounds > 1;
     work.take_buffers((1 + divide_up(largest, work.node_size)) * work.piece * work.growth());
+    return true;
   }
 
   [[gnu::noinline]] shift(job& work, const partition& parts, std::size_t chunk)
@@ -81,8 +90,7 @@ inline bool skip(job&, position) { return true; }
 inline bool send_to_agents(job& work, position at) {
   const shift chunk{work, work.task->out, at.chunk};
   if (chunk.distance == 0) return true;
-  if (work.holds_root(work.node))
-    chunk.for_each_served(chunk.from, [&](auto... message) { work.receive(message...); });
+  if (work.holds_root(work.node)) chunk.for_each_served(chunk.from, [&](auto... message) { work.receive(message...); });
   if (!work.holds_root(chunk.to)) return true;
   const std::size_t bytes = chunk.bytes(work.rank);
   if (chunk.distance == 1 || work.task->root != transfer::no_root) read(work.in(), chunk.offset, bytes, work.incoming);
@@ -106,8 +114,7 @@ inline constexpr algorithm long_gather{&skip, &send_to_agents, &share_served_par
 
 inline const algorithm* gather(job& work) {
   if (move_rides(work)) return &riding_move;
-  if (!work.has_two_levels()) return nullptr;
-  shift::plan(work, work.task->out);
+  if (!shift::plan(work, work.task->out)) return nullptr;
   work.incoming = work.take(work.piece);
   return &long_gather;
 }
@@ -145,9 +152,7 @@ inline constexpr algorithm long_scatter{&collect_served_parts<on_node::scatter>,
 
 inline const algorithm* scatter(job& work) {
   if (move_rides(work)) return &riding_move;
-  if (!work.has_two_levels()) return nullptr;
-  shift::plan(work, work.task->in);
-  return &long_scatter;
+  return shift::plan(work, work.task->in) ? &long_scatter : nullptr;
 }
 
 /// Totals come from this node down to the first, and then from the last node down. Each run is folded by itself, which
@@ -198,8 +203,7 @@ inline constexpr algorithm long_reduce_scatter{&collect_served_parts<on_node::re
 inline const algorithm* reduce_scatter(job& work) {
   if (!work.can_fold()) return nullptr;
   if (rides(work, work.task->in.start(work.nodes.ranks()))) return &short_reduce_scatter;
-  if (!work.has_two_levels()) return nullptr;
-  shift::plan(work, work.task->in);
+  if (!shift::plan(work, work.task->in)) return nullptr;
   work.workspace = work.take((2 + (work.growth() != 1 ? work.node_size : 0)) * work.piece * work.growth());
   return &long_reduce_scatter;
 }

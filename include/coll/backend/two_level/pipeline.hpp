@@ -11,7 +11,9 @@ class pipeline final : public backend {
   pipeline(shm::team& near, const node_map& nodes, std::size_t rank, const limits& bounds, MPI_Comm comm, int tag)
       : work_(near, nodes, rank, bounds, comm, tag) {}
 
-  /// Whether all ranks are known to have entered the last transfer.
+  /// A call may have several transfers.
+  void begin_call() { has_met_ = false; }
+  /// Whether all ranks are known to have entered the call.
   [[nodiscard]] bool has_met() const { return has_met_; }
   /// What transfers on the node try before the slots.
   void use(backend& shared_buffers) { work_.shared_buffers = &shared_buffers; }
@@ -19,7 +21,7 @@ class pipeline final : public backend {
   bool start(const transfer& task) override {
     open(task);
     thrown_ = nullptr;
-    has_met_ = false;
+    is_finished_ = false;
     planned_ = task.kind->across_nodes(work_);
     begin(planned_ != nullptr && planned_->is_meeting ? *planned_ : empty_meeting);
     return true;
@@ -29,7 +31,8 @@ class pipeline final : public backend {
     bool has_moved = false;
     while (distributed_ != chunks_ && (advance_node() || advance_network())) has_moved = true;
     if (distributed_ != chunks_) return has_moved ? progress::moved : progress::waiting;
-    has_met_ = true;
+    // A node that disagrees within itself has not waited for its leader.
+    has_met_ = has_met_ || !is_node_refused_ || work_.index == 0;
     if (work_.disagrees) return close(), progress::disagreed;
     work_.agrees = true;
     if (planned_ == nullptr) return close(), progress::declined;
@@ -37,11 +40,14 @@ class pipeline final : public backend {
     const reduction_type* const reduction = work_.task->op.type;
     if (reduction != nullptr && reduction->is_users) return share_failures(), progress::moved;
     close();
+    is_finished_ = true;
     if (thrown_) std::rethrow_exception(std::exchange(thrown_, nullptr));
-    if (work_.task == &closing_ && failed_rank_ != nobody)
+    if (work_.task == &closing_ && failed_rank_ < unrelated_rank_)
       closing_.site->fail<error>({"rank ", failed_rank_, " failed without completing its part of the reduction"});
     return progress::done;
   }
+
+  [[nodiscard]] bool needs_polling() const override { return !is_finished_; }
 
   [[gnu::cold]] bool abandon() noexcept override {
     if (work_.messages.is_running()) work_.memory.abandon();
@@ -71,6 +77,7 @@ class pipeline final : public backend {
     work_.disagrees = task.has_local_error;
     work_.agrees = false;
     work_.chunks = 1;
+    work_.is_paced = false;
     work_.memory.recycle();
     work_.own_message = work_.take(longest_message(work_));
     work_.peer_message = work_.take(longest_message(work_));
@@ -120,6 +127,9 @@ class pipeline final : public backend {
     static constexpr reduction_type lowest{.fold = &fold_lowest, .unit = sizeof failed_rank_, .commutative = true};
     thrown_ = work_.partial.thrown;
     failed_rank_ = thrown_ ? work_.rank : nobody;
+    const bool is_prefix = work_.task->scope != fold_scope::all;
+    unrelated_rank_ = is_prefix ? work_.nodes.rank_at(work_.node, work_.node_size - 1) + 1 : nobody;
+    if (!work_.task->plays_root(work_.rank)) unrelated_rank_ = 0;
     failure_ = describe_bytes(&failed_rank_, sizeof failed_rank_);
     closing_ = {.in = failure_, .out = failure_, .op = {&lowest}, .site = work_.task->site};
     open(closing_);
@@ -144,9 +154,11 @@ class pipeline final : public backend {
   track on_network_;
   bool is_node_refused_ = false;
   bool has_met_ = false;
+  bool is_finished_ = false;
 
   std::exception_ptr thrown_;
   std::size_t failed_rank_ = nobody;
+  std::size_t unrelated_rank_ = 0;  ///< The lowest on which this rank's result does not depend.
   region failure_;
   transfer closing_;
 };

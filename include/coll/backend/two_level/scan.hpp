@@ -25,7 +25,7 @@ inline bool scan_on_node(job& work, bool is_last_step, std::size_t offset, std::
   return true;
 }
 
-/// The leaders have joined the totals of all nodes.
+/// The leaders have joined the totals of the nodes.
 inline bool deliver_short_scan(job& work, position at) {
   const std::size_t carried = work.in().bytes * work.growth();
   if (at.step == 0) return tell_node(work, work.node * carried), false;
@@ -38,6 +38,11 @@ inline bool is_last_node(const job& work) { return work.node + 1 == work.nodes.c
 
 /// In a chunk's buffer, the lanes of the earlier nodes' fold follow this node's own.
 inline std::byte* prefix_lanes(const lanes& chunk) { return chunk.own + chunk.place(chunk.end); }
+
+/// Nobody needs the last node's.
+inline bool short_total_for_later_nodes(job& work, position at) {
+  return is_last_node(work) ? arrive(work, at) : fold_to_leader(work, at);
+}
 
 inline bool total_for_later_nodes(job& work, position at) { return is_last_node(work) || fold_to_lanes(work, at); }
 
@@ -67,8 +72,8 @@ inline bool deliver_long_scan(job& work, position at) {
   return false;
 }
 
-inline constexpr algorithm short_scan{&fold_to_leader, &leader_butterfly::run<merging::joined>, &deliver_short_scan,
-                                      true};
+inline constexpr algorithm short_scan{&short_total_for_later_nodes, &leader_butterfly::run<merging::joined>,
+                                      &deliver_short_scan, true};
 inline constexpr algorithm long_scan{&total_for_later_nodes, &pass_prefix_on, &deliver_long_scan};
 
 inline const algorithm* scan(job& work) {

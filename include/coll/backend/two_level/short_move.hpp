@@ -37,7 +37,8 @@ class short_move {
     const transfer_kind kind = task.kind->id;
     const bool is_wanted = kind != transfer_kind::gather || work.holds_root(work.node);
     if (at.step == 0) return tell_node(work, is_wanted ? total(work) : 0), false;
-    if (kind == transfer_kind::scatter) write(work.out(), 0, work.out().bytes, payload(work) + task.in.start(work.rank));
+    if (kind == transfer_kind::scatter)
+      write(work.out(), 0, work.out().bytes, payload(work) + task.in.start(work.rank));
     else if (kind != transfer_kind::broadcast) pick_from_each(work);
     else if (task.root != work.rank) write(work.out(), 0, work.out().bytes, payload(work));
     return true;
