@@ -74,7 +74,8 @@ TEST_CASE("all fields share one message to each peer, and peers of one node need
   CHECK(sends_of([&] { halo.exchange(u, v, w); }) == far_peers);
 }
 
-TEST_CASE("if one end cannot have shared memory, both use MPI" * testing::several_ranks) {
+// Without descriptors, Open MPI cannot poll its sockets.
+TEST_CASE("if one end cannot have shared memory, both use MPI" * testing::several_ranks_on_one_machine) {
   const ring two{pairs()};
   for (int starved = 0; two.comm.size() == 2 && starved != 2; ++starved) {
     rlimit usual{};

@@ -103,8 +103,8 @@ int main(int argc, char** argv) {
   context.setOption("minimal", comm.rank() != 0);
   context.setOption("no-intro", true);
   context.setOption("no-colors", true);
-  if (comm.size() == 1) context.addFilter("test-suite-exclude", testing::several_ranks.data);
-  if (!testing::is_on_one_machine()) context.addFilter("test-suite-exclude", testing::one_machine.data);
+  if (comm.size() == 1) context.addFilter("test-suite-exclude", "several ranks*");
+  if (!testing::is_on_one_machine()) context.addFilter("test-suite-exclude", "*one machine");
   int failed = context.run();
   MPI_Allreduce(MPI_IN_PLACE, &failed, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
 #ifdef __SANITIZE_ADDRESS__

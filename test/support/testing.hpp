@@ -26,6 +26,7 @@ bool is_on_one_machine();
 
 /// Marks a case that is skipped on separate nodes.
 inline const doctest::test_suite one_machine{"one machine"};
+inline const doctest::test_suite several_ranks_on_one_machine{"several ranks on one machine"};
 
 /// For a test that may break its communicator, or needs settings of its own.
 inline coll::communicator fresh(const coll::communicator_options& choices = {}) {

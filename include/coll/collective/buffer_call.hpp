@@ -11,7 +11,10 @@ class buffer_call : public collective {
  public:
   /// Both must outlive the call.
   buffer_call(context& comm, operands& buffers, const call_options& options)
-      : collective(comm, options.site), in_(buffers.in), out_(buffers.out), buffers_(buffers), options_(options) {}
+      : collective(comm, options.site), in_(buffers.in), out_(buffers.out), buffers_(buffers), options_(options) {
+    // A rank that gets no result still measures the others' parts by it.
+    if (returns_result()) out_.element = in_.element;
+  }
 
  protected:
   [[nodiscard]] const reducer& op() const { return buffers_.op; }
