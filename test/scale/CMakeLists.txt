@@ -32,7 +32,8 @@ function(add_simulation part ranks platform per_node)
   add_test(NAME scale.${part}.${ranks}
            COMMAND ${COLL_SMPIRUN} -np ${ranks} -platform ${CMAKE_CURRENT_SOURCE_DIR}/${platform}
                    -hostfile ${part}.${ranks}.hosts --cfg=smpi/simulate-computation:no --cfg=smpi/test:1
-                   --cfg=smpi/iprobe:1 $<$<STREQUAL:${part},traffic>:--cfg=smpi/coll-selector:ompi>
+                   --cfg=smpi/iprobe:1 --cfg=smpi/grow-injected-times:no
+                   $<$<STREQUAL:${part},traffic>:--cfg=smpi/coll-selector:ompi>
                    --log=root.thres:warning ./scale_simulated ${part} COMMAND_EXPAND_LISTS)
   # Ranks that the simulator stops early print no verdict.
   set_tests_properties(scale.${part}.${ranks} PROPERTIES TIMEOUT 900 PASS_REGULAR_EXPRESSION "passed at ${ranks} ranks"

@@ -1,6 +1,7 @@
 // Stands in for operator new and for MPI's functions, and counts their calls.
 #include "tally.hpp"
 
+#include <malloc.h>
 #include <mpi.h>
 
 #include <algorithm>
@@ -32,6 +33,11 @@ std::int64_t sum_of(const int* counts, MPI_Comm comm) {
   return total;
 }
 
+/// It comes last in a block, since SimGrid frees some with its own operator delete.
+std::int64_t& size_of(void* block) {
+  return static_cast<std::int64_t*>(block)[malloc_usable_size(block) / sizeof(std::int64_t) - 1];
+}
+
 void collectives(std::int64_t bytes) { ++counted.collectives, counted.bytes += bytes; }
 
 struct message_count {
@@ -46,23 +52,21 @@ struct message_count {
 }  // namespace
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
-// Each block is preceded by its size.
 void* operator new(std::size_t bytes) {
-  auto* const block = static_cast<std::max_align_t*>(std::malloc(sizeof(std::max_align_t) + bytes));
+  void* const block = std::malloc(bytes + sizeof(std::int64_t));
   if (block == nullptr) throw std::bad_alloc{};
   ++counted.allocations;
-  counted.heap += *new (block) std::int64_t(bytes);
+  counted.heap += size_of(block) = std::int64_t(bytes);
   counted.peak_heap = std::max(counted.peak_heap, counted.heap);
-  return block + 1;
+  return block;
 }
 void* operator new[](std::size_t bytes) { return operator new(bytes); }
 void* operator new(std::size_t bytes, const std::nothrow_t&) noexcept { return operator new(bytes); }
 void* operator new[](std::size_t bytes, const std::nothrow_t&) noexcept { return operator new(bytes); }
 void operator delete(void* memory) noexcept {
   if (memory == nullptr) return;
-  void* const block = static_cast<std::max_align_t*>(memory) - 1;
-  counted.heap -= *static_cast<std::int64_t*>(block);
-  std::free(block);
+  counted.heap -= size_of(memory);
+  std::free(memory);
 }
 void operator delete(void* memory, std::size_t) noexcept { operator delete(memory); }
 void operator delete[](void* memory) noexcept { operator delete(memory); }
