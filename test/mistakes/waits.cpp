@@ -90,7 +90,7 @@ TEST_CASE("a message that nobody receives harms neither the job nor a later comm
 }
 
 TEST_CASE("a timeout of a message says whom it awaited") {
-  list room(100000);
+  list room(8'000'000);  // More than any MPI sends without a receiver.
   const auto check = [&](const std::string& awaited, const std::function<void(const coll::communicator&)>& wait) {
     const auto comm = impatient(by_mpi);
     if (is_odd_one()) CHECK_FAILS(timeout_error, "timed out after 0.01 s, waiting for " + awaited, wait(comm));

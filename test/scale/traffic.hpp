@@ -55,6 +55,9 @@ inline void check_traffic(int rank, int ranks) {
   const coll::communicator& comm = kept(coll::communicator{MPI_COMM_WORLD});
   const int nodes = coll::allreduce_value(comm, int{comm.node_rank() == 0});
   const int last = ranks - 1;
+  // SimGrid explores the nodes in the first call.
+  int unused = 0;
+  MPI_Allreduce(MPI_IN_PLACE, &unused, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
   traffic_meter meter{rank};
   if (rank == 0)
     std::printf("%d ranks on %d nodes\n%-16s %9s %10s %12s %10s %12s\n", ranks, nodes, "", "bytes", "messages", "bytes",

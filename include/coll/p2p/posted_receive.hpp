@@ -44,6 +44,8 @@ class posted_receive final : public matched_receive {
       std::byte* const spare = requests_.scratch(3 * unit.size);
       post_on({bounds(), site_, {landing_, {spare, unit.size}, {spare + 2 * unit.size, unit.size}}, unit});
     } else {
+      // Into no room at all, Intel MPI drops a short message without a word.
+      if (bytes == 0) landing_ = {requests_.scratch(unit.size), unit.size};
       post_on({landing_, unit, bounds(), site_});
     }
   }
