@@ -21,6 +21,9 @@ add_custom_command(
           -I${PROJECT_SOURCE_DIR}/include ${sources} -o scale_simulated)
 add_custom_target(scale_simulation ALL DEPENDS scale_simulated)
 
+# SimGrid's copy of Open MPI's choices. Its pipelines for rooted calls take too long to simulate at 1,024 ranks.
+set(flat_algorithms --cfg=smpi/coll-selector:ompi --cfg=smpi/reduce:binomial --cfg=smpi/bcast:binomial_tree)
+
 # add_simulation(<part> <ranks> <platform> <ranks on each node> [<label>])
 function(add_simulation part ranks platform per_node)
   math(EXPR last "${ranks} / ${per_node} - 1")
@@ -33,7 +36,7 @@ function(add_simulation part ranks platform per_node)
            COMMAND ${COLL_SMPIRUN} -np ${ranks} -platform ${CMAKE_CURRENT_SOURCE_DIR}/${platform}
                    -hostfile ${part}.${ranks}.hosts --cfg=smpi/simulate-computation:no --cfg=smpi/test:1
                    --cfg=smpi/iprobe:1 --cfg=smpi/grow-injected-times:no
-                   $<$<STREQUAL:${part},traffic>:--cfg=smpi/coll-selector:ompi>
+                   "$<$<STREQUAL:${part},traffic>:${flat_algorithms}>"
                    --log=root.thres:warning ./scale_simulated ${part} COMMAND_EXPAND_LISTS)
   # Ranks that the simulator stops early print no verdict.
   set_tests_properties(scale.${part}.${ranks} PROPERTIES TIMEOUT 900 PASS_REGULAR_EXPRESSION "passed at ${ranks} ranks"

@@ -6,7 +6,8 @@
 #endif
 
 int main(int argc, char** argv) {
-  const coll::environment env{argc, argv};
+  // SimGrid lets ranks end one by one, so no communicator may be dropped at the end, as an environment's would be.
+  MPI_Init(&argc, &argv);
   int rank = 0, ranks = 0;
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);
@@ -27,5 +28,6 @@ int main(int argc, char** argv) {
   int has_failed = scale::has_failed;
   MPI_Allreduce(MPI_IN_PLACE, &has_failed, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
   if (rank == 0 && has_failed == 0) std::printf("passed at %d ranks\n", ranks);
+  MPI_Finalize();
   return has_failed;
 }
