@@ -27,7 +27,7 @@ class traffic_meter {
       // SimGrid installs the header of the base only. Between nodes a message takes seconds, and on one no time.
       const auto& message = reinterpret_cast<const Action&>(transfer);
       if (message.get_state() == Action::State::FINISHED && message.get_finish_time() - message.get_start_time() > 1)
-        crossed = {crossed.messages + 1, crossed.bytes + message.get_cost()};
+        crossed = {crossed.messages + 1, crossed.bytes + message.get_cost() - header_bytes};
     });
   }
 
@@ -47,6 +47,7 @@ class traffic_meter {
     simgrid::s4u::this_actor::sleep_until(pause_end_);
   }
 
+  static constexpr double header_bytes = 16;  // SimGrid adds them to each message
   static inline traffic crossed;
   double pause_end_ = 0;
 };
