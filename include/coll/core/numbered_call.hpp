@@ -85,7 +85,7 @@ class numbered_call : public call {
 
   [[gnu::cold]] void check_other_nodes() {
     comm_->roll().listen(site_);
-    const auto [call, rank, reason] = comm_->roll().alarm_for(number_);
+    const auto [since, rank, reason] = comm_->roll().alarm_for(number_);
     if (reason == shm::presence::timed_out)
       site_.fail<timeout_error>({"rank ", rank, " timed out, waiting for ", call_roll(rank)});
     if (reason != shm::presence::here) shm::fail_without(rank, reason, "communicator", "this call", site_);
