@@ -119,7 +119,10 @@ namespace {
 
 using words = std::vector<std::string>;
 
-std::string word_of(int rank) { return std::string(rank + 1, char('a' + rank)); }
+std::string word_of(int rank) {
+  std::string word(rank + 1, char('a' + rank));
+  return word;
+}
 
 std::string joined(int first, int last) {
   std::string result;

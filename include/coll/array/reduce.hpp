@@ -56,8 +56,8 @@ const void* identity_of() {
   } else if constexpr (kind == prod || kind == logical_and || kind == bit_and) {
     static const host_array<T> identity = [] {
       host_array<T> made{1};
-      std::fill_n(reinterpret_cast<item*>(made.data()), sizeof(T) / (sizeof(item)),
-                  static_cast<item>(kind == bit_and ? -1 : 1));
+      std::fill(reinterpret_cast<item*>(made.data()), reinterpret_cast<item*>(made.data() + 1),
+                static_cast<item>(kind == bit_and ? -1 : 1));
       return made;
     }();
     return identity.data();

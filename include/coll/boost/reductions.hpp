@@ -17,8 +17,8 @@ namespace detail {
 template <class T, class Op>
 class object_folder {
  public:
-  object_folder(const communicator& comm, const T& object, Op& op, const call_options& options)
-      : total(object), comm_(comm), op_(op), options_(options) {}
+  object_folder(const communicator& comm, T object, Op& op, const call_options& options)
+      : total(std::move(object)), comm_(comm), op_(op), options_(options) {}
 
   /// Leaves the fold of all ranks' objects on rank 0.
   void fold_to_first() {
@@ -60,7 +60,7 @@ class object_folder {
     });
     parcel_post<decltype(outgoing)&> post{outgoing};
     run_sparse(*state_of(comm_), post, options_.site);
-    for (const auto& [source, bytes] : post.take(post)) try {
+    for (const auto& [source, bytes] : decltype(post)::take(post)) try {
         T arrived{};
         detail::unpack(comm_, bytes, arrived);
         take(arrived);

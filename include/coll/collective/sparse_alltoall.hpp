@@ -76,7 +76,7 @@ template <addressed_buffers Range>
     const communicator& comm, Range&& messages, std::source_location where = std::source_location::current()) {
   detail::parcel_post<Range&> post{messages};
   detail::run_sparse(*detail::state_of(comm), post, {"sparse_alltoall", where});
-  return post.take(post);
+  return decltype(post)::take(post);
 }
 
 /// Starts `sparse_alltoall`; `wait` returns the result.

@@ -90,7 +90,8 @@ COLL_DETAIL_INLINE std::optional<communicator> communicator::split_checked(std::
     if (key.clamped() < INT_MIN || key.clamped() > INT_MAX) site.fail({"key ", key, " does not fit an int"});
   });
   MPI_Comm part = MPI_COMM_NULL;
-  const int group = color ? static_cast<int>(color->clamped()) : int{MPI_UNDEFINED};
+  int group = MPI_UNDEFINED;
+  if (color) group = static_cast<int>(color->clamped());
   detail::check_mpi(MPI_Comm_split(value_->internal, group, static_cast<int>(key.clamped()), &part), site);
   if (!color) return std::nullopt;
   const struct owner {

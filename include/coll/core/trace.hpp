@@ -76,10 +76,10 @@ class trace_table {
         "MPI",  "shared memory and MPI", "shared buffer and MPI", "shared memory, buffer and MPI"};
     for (const row& next : rows_) {
       const double ranks = next.ranks;
-      (void)std::fprintf(stderr, "%6u %10.0f %14.0f %11.6f %11.6f %11.6f  %-32s %s\n", next.ranks,
+      (void)std::fprintf(stderr, "%6u %10.0f %14.0f %11.6f %11.6f %11.6f  %-32s %.*s\n", next.ranks,
                          static_cast<double>(next.total.calls) / ranks, static_cast<double>(next.total.bytes) / ranks,
                          next.total.seconds / ranks, next.longest, next.total.waiting / ranks, paths[next.total.paths],
-                         next.name.view().data());
+                         static_cast<int>(next.name.view().size()), next.name.view().data());
     }
   }
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdlib>
 #include <utility>
 
 namespace coll::detail {
@@ -12,12 +13,16 @@ namespace coll::detail {
 /// The most fields, C arrays counted item by item, that are inspected.
 inline constexpr std::size_t max_fields = 16384;
 
+// No conversion is ever called. They have bodies since clang instantiates a field's constexpr constructor that uses
+// one.
 template <template <class> class Wanted>
 class field_probe {
  public:
   template <class Field>
     requires(Wanted<Field>::value)
-  operator Field() const&;
+  operator Field() const& {
+    std::abort();
+  }
 
  private:
   // If it were absent, or under clang deleted, the braces would run on into an unwanted field's own fields. With `&&`
@@ -29,7 +34,9 @@ class field_probe {
 
 struct any_field {
   template <class Field>
-  operator Field() const;
+  operator Field() const {
+    std::abort();
+  }
 };
 
 /// For a field whose constructor takes anything.

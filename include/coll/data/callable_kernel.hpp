@@ -74,7 +74,9 @@ class callable_kernel {
       return *std::launder(reinterpret_cast<const T*>(place));
     };
     for (std::size_t at = 0; at != job.count * sizeof(T); at += sizeof(T)) {
-      std::byte *total = rooms[0].bytes, *next = rooms[1].bytes, *const operand = rooms[2].bytes;
+      std::byte* total = rooms[0].bytes;
+      std::byte* next = rooms[1].bytes;
+      std::byte* const operand = rooms[2].bytes;
       std::memcpy(total, job.inputs[0] + at, sizeof(T));
       for (std::size_t input = 1; input < job.input_count; ++input, std::swap(total, next)) {
         std::memcpy(operand, job.inputs[input] + at, sizeof(T));

@@ -37,6 +37,16 @@ constexpr auto indices_of_parts(const Holder<Parts...>&) {
   return std::index_sequence_for<Parts...>{};
 }
 
+template <class T>
+constexpr int preference_of_scalars(const T& a, const T& b, int if_less) {
+  if constexpr (std::is_floating_point_v<T>) {
+    if (is_nan(a) || is_nan(b)) return int{is_nan(a)} - int{is_nan(b)};
+    if (has_sign(a) != has_sign(b)) return has_sign(a) ? if_less : -if_less;
+  }
+  if (a < b) return if_less;
+  return b < a ? -if_less : 0;
+}
+
 template <extreme Wanted, class T>
 constexpr int preference(const T& a, const T& b) {
   constexpr int if_less = Wanted == extreme::least ? 1 : -1;
@@ -59,11 +69,7 @@ constexpr int preference(const T& a, const T& b) {
     if (a.index() != b.index()) return a.index() < b.index() ? if_less : -if_less;
     return detail::preference_of_held<Wanted>(a, b, detail::indices_of_parts(a));
   } else {
-    if constexpr (std::is_floating_point_v<T>) {
-      if (is_nan(a) || is_nan(b)) return int{is_nan(a)} - int{is_nan(b)};
-      if (has_sign(a) != has_sign(b)) return has_sign(a) ? if_less : -if_less;
-    }
-    return a < b ? if_less : b < a ? -if_less : 0;
+    return detail::preference_of_scalars(a, b, if_less);
   }
 }
 
@@ -83,6 +89,7 @@ template <class T>
 inline constexpr bool has_own_order<T> = std::is_arithmetic_v<typename T::rep>;
 template <template <class...> class Holder, class... Parts>
   requires is_product<Holder<Parts...>>
+// NOLINTNEXTLINE(misc-redundant-expression): two parts may have one type
 inline constexpr bool has_own_order<Holder<Parts...>> = (has_own_order<std::remove_const_t<Parts>> && ...);
 
 }  // namespace coll::detail

@@ -20,7 +20,7 @@ class small_list {
   small_list(const small_list& other) : small_list(other.size_) { copy_items(data_, other.data_); }
   small_list(small_list&& other) noexcept { *this = std::move(other); }
   small_list& operator=(const small_list& other) {
-    *this = small_list{other};
+    if (this != &other) *this = small_list{other};
     return *this;
   }
   small_list& operator=(small_list&& other) noexcept {
@@ -47,13 +47,11 @@ class small_list {
 
   void insert(std::size_t index, const T& item) {
     push_back(item);
-    std::memmove(static_cast<void*>(data_ + index + 1), data_ + index, (size_ - 1 - index) * item_bytes);
+    move_items(index + 1, index, size_ - 1 - index);
     data_[index] = item;
   }
 
-  void erase(std::size_t index) {
-    std::memmove(static_cast<void*>(data_ + index), data_ + index + 1, (--size_ - index) * item_bytes);
-  }
+  void erase(std::size_t index) { move_items(index, index + 1, --size_ - index); }
 
   /// As the standard algorithm, but gives an index.
   template <class Predicate>
@@ -96,6 +94,10 @@ class small_list {
 
   void copy_items(T* to, const T* from) const {
     std::memcpy(static_cast<void*>(to), static_cast<const void*>(from), bytes());
+  }
+
+  void move_items(std::size_t to, std::size_t from, std::size_t count) {
+    std::memmove(static_cast<void*>(data_ + to), static_cast<const void*>(data_ + from), count * item_bytes);
   }
 
   void adopt(T* items, std::size_t capacity) {

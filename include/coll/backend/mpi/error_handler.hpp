@@ -13,7 +13,9 @@ namespace coll::detail::mpi {
 class returned_errors {
  public:
   explicit returned_errors(std::atomic<bool>& is_swapped) : is_swapped_(is_swapped) {
-    if (!may_be(flavor::mpich) || !(holds_ = !is_swapped.exchange(true))) return;
+    if (!may_be(flavor::mpich)) return;
+    holds_ = !is_swapped.exchange(true);
+    if (!holds_) return;
     MPI_Comm_get_errhandler(MPI_COMM_WORLD, &users_);
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
   }
