@@ -128,6 +128,17 @@ TEST_CASE("a rank that leaves is noticed on its node, which tells the others, wi
   MPI_Barrier(MPI_COMM_WORLD);
 }
 
+TEST_CASE("a rank that comes late hears the first cause, and not that other nodes have failed over it") {
+  const int leaver = later_node().back();
+  std::optional comm{fresh(in_runs_of(2))};
+  const bool is_late = world().rank() == 0;
+  if (world().rank() == leaver) comm.reset();
+  else if (!is_late) CHECK_FAILS(coll::error, " without completing this call", coll::barrier(*comm));
+  MPI_Barrier(MPI_COMM_WORLD);
+  if (is_late) CHECK_FAILS(coll::error, named({leaver}) + " dropped the communicator", coll::barrier(*comm));
+  MPI_Barrier(MPI_COMM_WORLD);
+}
+
 TEST_CASE("a plan against a collective on one node fails on all, with no timeout") {
   const std::vector<int> node = later_node();
   const coll::communicator comm = fresh(in_runs_of(2));

@@ -88,7 +88,10 @@ class numbered_call : public call {
     const auto [since, rank, reason] = comm_->roll().alarm_for(number_);
     if (reason == shm::presence::timed_out)
       site_.fail<timeout_error>({"rank ", rank, " timed out, waiting for ", call_roll(rank)});
-    if (reason != shm::presence::here) shm::fail_without(rank, reason, "communicator", "this call", site_);
+    if (reason == shm::presence::here) return;
+    // This node's note may overtake the first one, and so must give the same cause.
+    comm_->roll().speak({number_, rank, reason}, site_);
+    shm::fail_without(rank, reason, "communicator", "this call", site_);
   }
 
   /// For a peer on this node. The other nodes learn of that one, and not of this rank.
