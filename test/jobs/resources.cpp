@@ -1,5 +1,6 @@
 // What communicators and plans hold of the system and of MPI, and who may read it.
 #include <malloc.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
