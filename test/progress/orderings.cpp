@@ -4,6 +4,7 @@
 #include <optional>
 #include <thread>
 
+#include "coll/core/backoff.hpp"
 #include "support/testing.hpp"
 
 namespace {
@@ -373,4 +374,13 @@ TEST_CASE("test never times out, and wait_any does") {
   test_until_done(pending);
   CHECK(word == 7);
   CHECK_FAILS(coll::timeout_error, "timed out", coll::wait_any(only(coll::irecv(alone, word, from{0}))));
+}
+
+TEST_CASE("a wait makes its costly checks only once it has lasted") {
+  for (const int intervals : {1, 3}) {
+    coll::detail::backoff pace;
+    const double began = coll::detail::seconds_now();
+    while (!pace.check_is_due(intervals)) pace.pause();
+    CHECK(coll::detail::seconds_now() - began >= 0.01 * intervals);
+  }
 }

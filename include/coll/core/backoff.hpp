@@ -14,10 +14,11 @@ inline double seconds_now() {
 /// Tells when to look again whether peers are still there, which costs system calls.
 class check_timer {
  public:
-  bool is_due(double now) {
+  /// The next time is `intervals` away.
+  bool is_due(double now, std::size_t intervals = 1) {
     if (now < next_) return false;
     const bool is_running = next_ > 0;
-    next_ = now + interval;
+    next_ = now + interval * static_cast<double>(intervals);
     return is_running;
   }
 
@@ -55,7 +56,8 @@ class backoff {
     return last_ - start_;
   }
 
-  [[nodiscard]] bool check_is_due() { return checks_.is_due(last_); }
+  /// The time counts from the first pause.
+  [[nodiscard]] bool check_is_due(std::size_t intervals) { return last_ > 0 && checks_.is_due(last_, intervals); }
 
  private:
   // In seconds.

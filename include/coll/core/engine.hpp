@@ -114,7 +114,9 @@ class engine {
   }
 
   [[gnu::noinline]] double idle(backoff& pace, callback<void(bool)> on_idle) {
-    const bool is_due = pace.check_is_due();
+    // A check polls all that is pending. Were that to outlast the interval, it would keep a peer waiting until its own.
+    constexpr std::size_t polled_per_interval = 4096;
+    const bool is_due = pace.check_is_due(1 + (pending.size() + background_.size()) / polled_per_interval);
     advance_pending();
     if (is_due && runs()) pending.poll(), resume_unblocked(), background_.poll();
     on_idle(is_due);

@@ -56,6 +56,7 @@ class operation_list {
   explicit operation_list(bool owns = false) : owns_(owns) {}
 
   [[nodiscard]] bool empty() const { return first_.load(std::memory_order_relaxed) == nullptr; }
+  [[nodiscard]] std::size_t size() const { return size_.load(std::memory_order_relaxed); }
 
   [[gnu::noinline]] void add(operation& work) {
     const std::scoped_lock lock{mutex_};
@@ -104,6 +105,7 @@ class operation_list {
 
   void append(operation& work) {
     work.is_linked_ = true;
+    size_.store(size() + 1, std::memory_order_relaxed);
     work.previous_ = std::exchange(last_, &work);
     work.next_ = nullptr;
     link(work.previous_, &work);
@@ -120,12 +122,14 @@ class operation_list {
     link(work.previous_, work.next_);
     (work.next_ != nullptr ? work.next_->previous_ : last_) = work.previous_;
     work.is_linked_ = false;
+    size_.store(size() - 1, std::memory_order_relaxed);
   }
 
   bool owns_;
   std::mutex mutex_;
   std::atomic<operation*> first_{nullptr};
   operation* last_ = nullptr;
+  std::atomic<std::size_t> size_{0};
 };
 
 }  // namespace coll::detail
