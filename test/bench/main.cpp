@@ -8,11 +8,12 @@
 #include "memory.hpp"
 #include "overlap.hpp"
 #include "programs.hpp"
-#include "tool.hpp"
+#include "tune.hpp"
 
 int main(int argc, char** argv) {
   using namespace bench;
   return run_tool(argc, argv,
                   {collectives(), shared(), fixed_root(), axes(), fused(), overlap(), exchanges(), arrays(), memory(),
-                   growth(), programs()});
+                   growth(), programs()},
+                  tune);
 }

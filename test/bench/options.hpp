@@ -17,6 +17,7 @@ inline constexpr const char* options_help = R"(
   --milliseconds N  How long each contestant runs in a round, if two calls take no longer. Default: 5.
   --memory BYTES    Skips what needs more on a rank. Default: its share of half the node's memory, at most 4G.
   --csv FILE        Also writes a line for each contestant to FILE. With -, it replaces the table.
+  --tune            Races the same-node algorithms instead, and prints the best as a value for COLL_TUNING.
   --help            Shows this.
 )";
 
@@ -27,6 +28,7 @@ struct options {
   int milliseconds = 5;
   std::size_t memory = 0;
   std::string csv;
+  bool tunes = false;
   bool wants_help = false;
 };
 
@@ -77,6 +79,7 @@ inline options parse_options(std::span<char* const> words, std::size_t launched,
     };
     if (!word.starts_with('-')) chosen.names.push_back(word);
     else if (word == "--help" || word == "-h") chosen.wants_help = true;
+    else if (word == "--tune") chosen.tunes = true;
     else if (option == "--sizes") chosen.sizes = parse_list(option, value(), most_bytes);
     else if (option == "--ranks") chosen.ranks = parse_list(option, value(), launched);
     else if (option == "--rounds") chosen.rounds = int(parse_number(option, value(), 10'000));

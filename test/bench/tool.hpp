@@ -50,30 +50,38 @@ inline void sleep_until_all_arrive() {
   for (int is_done = 0; MPI_Test(&arrival, &is_done, MPI_STATUS_IGNORE), is_done == 0;) usleep(20'000);
 }
 
-inline void run_jobs(const std::vector<job>& jobs, const options& chosen, report& results) {
+/// Calls `work` on the first ranks, for each of the `counts`.
+inline void for_each_count(const std::vector<std::size_t>& counts,
+                           const std::function<void(const coll::communicator&, MPI_Comm)>& work) {
   int rank = 0;
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  std::size_t started = 0;
-  for (const std::size_t ranks : chosen.ranks) {
+  for (const std::size_t ranks : counts) {
     MPI_Comm mpi = MPI_COMM_NULL;
     MPI_Comm_split(MPI_COMM_WORLD, std::cmp_less(rank, ranks) ? 0 : MPI_UNDEFINED, rank, &mpi);
     if (mpi != MPI_COMM_NULL) {
-      const coll::communicator comm{mpi};
-      results.begin(comm);
-      for (const auto& [what, bytes] : jobs) {
-        if (rank == 0)
-          (void)std::fprintf(stderr, "[%zu/%zu] %s, %s, ranks: %zu\n", ++started, jobs.size() * chosen.ranks.size(),
-                             what->name.c_str(), size_text(bytes).c_str(), ranks);
-        what->measure({comm, mpi, chosen, results, what->name, bytes});
-      }
+      work(coll::communicator{mpi}, mpi);
       MPI_Comm_free(&mpi);
     }
     sleep_until_all_arrive();
   }
 }
 
+inline void run_jobs(const std::vector<job>& jobs, const options& chosen, report& results) {
+  std::size_t started = 0;
+  for_each_count(chosen.ranks, [&](const coll::communicator& comm, MPI_Comm mpi) {
+    results.begin(comm);
+    for (const auto& [what, bytes] : jobs) {
+      if (comm.rank() == 0)
+        (void)std::fprintf(stderr, "[%zu/%zu] %s, %s, ranks: %d\n", ++started, jobs.size() * chosen.ranks.size(),
+                           what->name.c_str(), size_text(bytes).c_str(), comm.size());
+      what->measure({comm, mpi, chosen, results, what->name, bytes});
+    }
+  });
+}
+
 /// The whole of a benchmark's `main`.
-inline int run_tool(int argc, char** argv, const std::vector<group>& groups) {
+inline int run_tool(int argc, char** argv, const std::vector<group>& groups,
+                    void (*tune)(const coll::communicator&, options) = nullptr) {
   const coll::environment env{argc, argv};
   const coll::communicator world = env.world();
   // The last rank of a node counts all of them, and so gives the least share.
@@ -85,6 +93,8 @@ inline int run_tool(int argc, char** argv, const std::vector<group>& groups) {
       if (is_printer()) print_help(argv[0], groups);
       return 0;
     }
+    if (chosen.tunes && tune == nullptr) throw usage_error{"--tune is an option of coll_bench"};
+    if (chosen.tunes) return tune(world, chosen), 0;
     const std::vector<job> jobs = jobs_for(chosen, groups);
     report results{world, chosen.csv};
     run_jobs(jobs, chosen, results);

@@ -1,5 +1,5 @@
-coll_add_suite(collective SOURCES adjoints.cpp properties.cpp requests.cpp mistakes.cpp shared.cpp RANKS 1 2 3 4 7 8
-               NODES aaabcc abacaba PORTABILITY)
+coll_add_suite(collective SOURCES adjoints.cpp properties.cpp requests.cpp mistakes.cpp shared.cpp tuning.cpp
+               RANKS 1 2 3 4 7 8 NODES aaabcc abacaba PORTABILITY TUNED)
 
 # More than 2^31 elements for real. It needs about 14 GiB of memory.
 option(COLL_LARGE_TESTS "Also run the tests labelled large" OFF)

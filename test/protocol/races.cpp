@@ -62,13 +62,39 @@ class caller {
       digest_ = call_;
       is_assisted_ = choices_() % 3 == 0;
       may_fold = me_ == root_ || delays_() % 2 == 0;
-      make_call(choices_() % 10);
+      choose_algorithms();
+      make_call(choices_() % 11);
     }
     return wrong_;
   }
 
  private:
   [[nodiscard]] word input(std::size_t rank, std::size_t i) const { return value(call_, rank, i); }
+
+  void choose_algorithms() {
+    std::vector<shm::tuning_entry> entries;
+    for (std::size_t i = 0; i != shm::operation_names.size(); ++i) {
+      const auto names = shm::algorithms_of(shm::tuned(i));
+      entries.push_back(
+          {shm::tuned(i), shm::algorithm(&names[choices_() % names.size()] - shm::algorithm_names.data())});
+    }
+    ranks_.tuning.reset(size_, entries);
+  }
+
+  /// A sum commutes, and so may go round a ring.
+  void sum() {
+    const words data = in_.first(n_);
+    const inner::region both = inner::describe(data);
+    const shm::tuning_entry ring{shm::tuned::allreduce, shm::algorithm::ring};
+    ranks_.tuning.reset(size_, {&ring, 1});
+    is_assisted_ = false;
+    perform({&patterns::allreduce, both, both, inner::describe_reduction<word>(coll::op::sum)});
+    expect(data, [&](std::size_t i) {
+      word total = 0;
+      for (std::size_t rank = 0; rank != size_; ++rank) total += input(rank, i);
+      return total;
+    });
+  }
 
   template <class Expected>
   void expect(words actual, Expected expected) {
@@ -126,6 +152,8 @@ class caller {
     } else if (kind == 8) {
       perform({&patterns::reduce_scatter, ins, one_out, op_});
       expect(out_.first(n_), [&](std::size_t i) { return fold_of_first(size_, call_, me_ * n_ + i); });
+    } else if (kind == 9) {
+      sum();
     } else {
       disagree();
     }
@@ -191,11 +219,14 @@ TEST_CASE("copies of chunks, at any alignment and with either kind of store") {
     for (const std::size_t shift : {0, 1, 16, 63}) {
       std::vector<std::byte> expected(from.size());
       std::copy_n(&from[3], bytes, &expected[shift]);
-      std::vector<std::vector<std::byte>> to(5, std::vector<std::byte>(from.size()));
+      std::vector<std::vector<std::byte>> to(8, std::vector<std::byte>(from.size()));
       inner::copy_bytes(&to[0][shift], &from[3], bytes, inner::stores::cached);
       inner::copy_bytes(&to[1][shift], &from[3], bytes, inner::stores::streaming);
-      inner::copy_beside(&to[2][shift], &from[3], &to[3][shift], &to[4][shift], &from[3], bytes);
-      CHECK(std::count(to.begin(), to.end(), expected) == 5);
+      inner::copy_beside(
+          {&to[2][shift], &from[3], &to[3][shift], &from[3], bytes, inner::stores::cached, true, &to[4][shift]});
+      inner::copy_beside({&to[5][shift], &from[3], &to[6][shift], &from[3], bytes, inner::stores::streaming});
+      inner::copy_claimed(&to[7][shift], &from[3], bytes);
+      CHECK(std::count(to.begin(), to.end(), expected) == 8);
     }
   }
 }

@@ -36,6 +36,14 @@ inline coll::communicator fresh(const coll::communicator_options& choices = {}) 
 /// So that the next communicator has to make its shared memory.
 void forget_spare_memory();
 
+/// Gives each algorithm a range of short sizes.
+inline constexpr const char* every_algorithm =
+    "allreduce:butterfly,allreduce:flat@100,allreduce:two_shot@200,allreduce:ring@500,allreduce:sliced@900,reduce:"
+    "butterfly,"
+    "reduce:two_shot@100,reduce:sliced@900,scan:butterfly,scan:flat@100,scan:sliced@200,broadcast:direct@200,"
+    "broadcast:buffered@600,allgather:direct@40,allgather:buffered@100,gather:direct@40,gather:buffered@100,"
+    "scatter:direct@40,scatter:buffered@100,alltoall:direct@40,alltoall:buffered@100";
+
 /// A communicator on which a few hundred bytes take the paths of huge buffers, and three ranks those of many.
 inline coll::communicator shrunk(const coll::communicator_options& choices = {}) {
   const auto usual = std::exchange(coll::detail::current_limits, {.mpi_count = 700,
@@ -47,7 +55,8 @@ inline coll::communicator shrunk(const coll::communicator_options& choices = {})
                                                                   .least_lane_bytes = 16,
                                                                   .lane_bytes = 64,
                                                                   .combined_bytes = 64,
-                                                                  .device_scratch_bytes = 256});
+                                                                  .device_scratch_bytes = 256,
+                                                                  .tuning = every_algorithm});
   const coll::communicator comm = fresh(choices);
   coll::detail::current_limits = usual;
   return comm;

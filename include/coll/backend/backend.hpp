@@ -24,6 +24,22 @@ constexpr std::size_t operands_of(fold_scope scope, std::size_t rank, std::size_
 
 struct pattern;
 
+/// The inputs that travel with an exchange of sizes, where a back end makes that in one step.
+struct riders {
+  static constexpr std::size_t most_bytes = 2048;
+
+  /// A message of MPI's has the sizes, a word that tells whether an input is offered, and that input.
+  [[nodiscard]] std::size_t head_bytes() const { return sizes_bytes + sizeof(std::size_t); }
+  [[nodiscard]] std::size_t message_bytes() const { return head_bytes() + most_bytes; }
+  [[nodiscard]] std::size_t input_bytes() const { return is_offered && input != nullptr ? input->bytes : 0; }
+
+  bool is_offered = false;
+  const region* input = nullptr;  ///< Null on a rank that sends nothing.
+  std::size_t sizes_bytes = 0;
+  bool have_arrived = false;      ///< Those of all ranks.
+  std::byte* messages = nullptr;  ///< One from each rank. Null if the inputs lie in the inboxes, behind the sizes.
+};
+
 /// One movement of data among all ranks. It is plain data, and borrows its regions.
 struct transfer {
   static constexpr std::size_t no_root = dyn;
@@ -46,6 +62,7 @@ struct transfer {
   std::uint64_t digest = 0;      ///< A back end that checks compares it before it writes.
   const call_site* site = nullptr;
   bool avoids_mpi = false;  ///< Whether a team keeps it even where MPI would be faster.
+  riders* passengers = nullptr;
 };
 
 /// Runs one transfer at a time, and never blocks unless it has been told that it may.
@@ -69,6 +86,8 @@ class batch;
 namespace shm {
 class team;
 struct level;
+enum class algorithm : std::uint8_t;
+enum class loan_round : std::uint8_t;
 }  // namespace shm
 namespace two_level {
 class job;
@@ -81,10 +100,15 @@ struct cursor {
   std::size_t offset = 0;
   std::size_t part = 0;
   bool is_ahead = false;  ///< Whether it has done some of the next step's work.
+  shm::algorithm chosen{};
+  shm::loan_round round{};
   void (*at_each_level)(shm::team&, const transfer&, cursor&, const shm::level&) = nullptr;
 };
 
 enum class transfer_kind : std::uint8_t { barrier, broadcast, fold, reduce_scatter, gather, scatter, alltoall };
+
+/// Combines some bytes of each rank's operand into the targets of those that get a result.
+using targeted_fold = void (*)(const shm::team&, const reducer&, std::size_t, fold_scope);
 
 /// A kind of transfer, with its algorithm in each back end that any communicator may have. They come with the transfer
 /// so that a program compiles only those that it calls.
@@ -96,8 +120,7 @@ struct pattern {
   bool (*mpi)(mpi::batch&, const transfer&, cursor&) = nullptr;
   /// Plans the work in two levels. Returns null if MPI is to do it.
   const two_level::algorithm* (*across_nodes)(two_level::job&) = nullptr;
-  /// For a fold: combines some bytes of each rank's operand into the targets of those that get a result.
-  void (*fold_to_targets)(const shm::team&, const reducer&, std::size_t, fold_scope) = nullptr;
+  targeted_fold fold_to_targets = nullptr;
 };
 
 }  // namespace coll::detail

@@ -29,6 +29,8 @@ struct limits {
   std::size_t device_scratch_bytes = std::size_t{32} << 20U;
   /// The `device_paths` that need not be named. A path joins them once its tests have passed on a GPU.
   unsigned automatic_device_paths = 0;
+  /// Entries that come before those of COLL_TUNING.
+  const char* tuning = nullptr;
   /// The largest tag that plans use, if MPI allows as much.
   int plan_tag = INT_MAX;
 };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "coll/backend/mpi/move.hpp"
-#include "coll/backend/mpi/reduce.hpp"
+#include "coll/backend/mpi/sizes.hpp"
 #include "coll/backend/two_level/alltoall.hpp"
 #include "coll/backend/two_level/broadcast.hpp"
 #include "coll/backend/two_level/parts.hpp"
@@ -11,11 +11,12 @@
 namespace coll::detail::patterns {
 
 inline constexpr pattern barrier{transfer_kind::barrier, &shm::barrier, &mpi::barrier, &two_level::barrier};
-inline constexpr pattern broadcast{transfer_kind::broadcast, &shm::broadcast, &mpi::broadcast, &two_level::broadcast};
+inline constexpr pattern broadcast{transfer_kind::broadcast, &shm::loans::or_else<shm::broadcast>, &mpi::broadcast,
+                                   &two_level::broadcast};
 inline constexpr pattern allreduce{transfer_kind::fold, &shm::fold, &mpi::allreduce_or_scan, &two_level::allreduce,
                                    &shm::fold_for_all};
-inline constexpr pattern size_table{transfer_kind::fold, &shm::fold_words, &mpi::allreduce_or_scan,
-                                    &two_level::allreduce, &shm::fold_for_all};
+inline constexpr pattern size_table{transfer_kind::fold, &shm::fold_words, &mpi::exchange_sizes, &two_level::allreduce,
+                                    &shm::fold_for_all};
 inline constexpr pattern reduce{transfer_kind::fold, &shm::fold, &mpi::reduce_or_exscan, &two_level::reduce,
                                 &shm::fold_for_all};
 inline constexpr pattern scan{transfer_kind::fold, &shm::fold, &mpi::allreduce_or_scan, &two_level::scan,
@@ -24,11 +25,13 @@ inline constexpr pattern exscan{transfer_kind::fold, &shm::fold, &mpi::reduce_or
                                 &shm::fold_prefixes};
 inline constexpr pattern reduce_scatter{transfer_kind::reduce_scatter, &shm::reduce_scatter, &mpi::reduce_scatter,
                                         &two_level::reduce_scatter};
-inline constexpr pattern allgather{transfer_kind::gather, &shm::gather, &mpi::allgather, &two_level::gather};
-inline constexpr pattern gather{transfer_kind::gather, &shm::gather, &mpi::gather, &two_level::gather};
-inline constexpr pattern scatter{transfer_kind::scatter, &shm::unless_skewed<shm::scatter>, &mpi::scatter,
-                                 &two_level::scatter};
-inline constexpr pattern alltoall{transfer_kind::alltoall, &shm::unless_skewed<shm::alltoall>, &mpi::alltoall,
-                                  &two_level::alltoall};
+inline constexpr pattern allgather{transfer_kind::gather, &shm::loans::or_else<shm::gather>, &mpi::allgather,
+                                   &two_level::gather};
+inline constexpr pattern gather{transfer_kind::gather, &shm::loans::or_else<shm::gather>, &mpi::gather,
+                                &two_level::gather};
+inline constexpr pattern scatter{transfer_kind::scatter, &shm::loans::or_else<shm::unless_skewed<shm::scatter>>,
+                                 &mpi::scatter, &two_level::scatter};
+inline constexpr pattern alltoall{transfer_kind::alltoall, &shm::loans::or_else<shm::unless_skewed<shm::alltoall>>,
+                                  &mpi::alltoall, &two_level::alltoall};
 
 }  // namespace coll::detail::patterns

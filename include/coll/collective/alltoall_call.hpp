@@ -24,8 +24,8 @@ class even_alltoall_call final : public buffer_call {
 };
 
 /// For parts whose sizes differ between input and output.
-class uneven_alltoall_call : public buffer_call {
-  using buffer_call::buffer_call;
+class uneven_alltoall_call : public riding_call {
+  using riding_call::riding_call;
 
  protected:
   /// The input, or a copy of it if it is also the output: parts would overwrite others that have not left yet.
@@ -44,12 +44,17 @@ class uneven_alltoall_call : public buffer_call {
   region detached_;
 };
 
-/// Flat parts of given lengths. At first each rank tells each other its digest and one count.
+/// Flat parts of given lengths. At first each rank tells each other its digest and a `note`.
 class ragged_alltoall_call final : public ragged_call<uneven_alltoall_call> {
   using ragged_call::ragged_call;
 
-  static constexpr std::size_t head_words = size_table::head_words;
-  static constexpr std::size_t note_words = head_words + 1;
+  struct note {
+    std::size_t head[size_table::head_words];
+    std::size_t count;
+    std::size_t start;
+    /// Hashes of what the sender sends, less those of what it expects. Over all ranks, right counts add up to 0.
+    std::size_t balance;
+  };
 
   [[nodiscard]] bool has_counts() const { return options().receive_counts.is_given(); }
   [[nodiscard]] bool exchanges_sizes() const override { return !has_counts() || is_checked(); }
@@ -66,26 +71,37 @@ class ragged_alltoall_call final : public ragged_call<uneven_alltoall_call> {
 
   transfer exchange_sizes() override {
     make_table(0);
-    notes_.reset(note_words * size());
+    notes_.clear();
+    const std::size_t balance = has_counts() && !has_local_error() ? own_balance() : 0;
     for (std::size_t peer = 0; peer != size(); ++peer) {
-      std::copy_n(table_.head(), head_words, &notes_[peer * note_words]);
-      notes_[peer * note_words + head_words] = has_local_error() ? 0 : share_of(send_offsets_, peer);
+      note& next = notes_.push_back({{table_.head()[0], table_.head()[1]}, 0, 0, balance});
+      if (!has_local_error()) next.count = share_of(send_offsets_, peer), next.start = send_offsets_[peer];
     }
-    const partition parts =
-        partition::even(table_.describe(notes_.data(), notes_.size()), note_words * sizeof(std::size_t));
-    return {&patterns::alltoall, parts, parts};
+    const partition parts = partition::even(table_.describe(notes_.data(), notes_.bytes()), sizeof(note));
+    return with_input({&patterns::alltoall, parts, parts}, true, !input_places_.empty());
+  }
+
+  [[nodiscard]] std::size_t own_balance() const {
+    const auto hash = [](std::size_t sender, std::size_t receiver, std::size_t count) {
+      return mix(mix(mix(mix(1, sender + 2), receiver), count), 0);
+    };
+    std::size_t balance = 0;
+    for (std::size_t peer = 0; peer != size(); ++peer)
+      balance += hash(rank(), peer, share_of(send_offsets_, peer)) - hash(peer, rank(), share_of(offsets_, peer));
+    return balance;
   }
 
   void merge_heads() override {
-    for (std::size_t at = 0; at != notes_.size(); at += note_words)
-      for (std::size_t i = 0; i != head_words; ++i) table_.head()[i] |= notes_[at + i];
+    for (const note& next : notes_)
+      for (std::size_t i = 0; i != size_table::head_words; ++i) table_.head()[i] |= next.head[i];
   }
 
   bool validate_sizes() override {
-    if (!has_counts()) return false;
+    std::size_t balance = 0;
+    for (const note& next : notes_) balance += next.balance;
+    if (balance == 0) return false;
     try {
-      for (std::size_t peer = 0; peer != size(); ++peer)
-        require_announced(peer, notes_[peer * note_words + head_words]);
+      for (std::size_t peer = 0; peer != size(); ++peer) require_announced(peer, notes_[peer].count);
     } catch (const mismatch_error&) {
       note_local_error();
     }
@@ -100,14 +116,21 @@ class ragged_alltoall_call final : public ragged_call<uneven_alltoall_call> {
 
   transfer transfer_data() override {
     if (!has_counts()) {
-      offsets_ = offsets_of(&notes_[head_words], size(), site(), note_words);
+      word_list counts;
+      for (const note& next : notes_) counts.push_back(next.count);
+      offsets_ = offsets_of(counts.data(), size(), site());
       provide_output(offsets_.back());
     }
     return {&patterns::alltoall, partition::ragged(detached_input(), send_offsets_, input_places_),
             partition::ragged(out_, offsets_, output_places_)};
   }
 
-  word_list notes_;
+  [[nodiscard]] region part_from(std::size_t sender, const transfer& task) const override {
+    // The notes alone outgrow a flag's line, so where an input lies does not depend on its length.
+    return describe_bytes(input_of(sender, 0) + notes_[sender].start * in_.element->size, task.out.bytes(sender));
+  }
+
+  small_list<note, 8> notes_;
 };
 
 /// Splits one axis and joins another. Ranks exchange each input's extent on the joined axis and, where outputs are
@@ -137,7 +160,7 @@ class axis_alltoall_call final : public uneven_alltoall_call {
       mine[size()] = out_.extents[split()];
       mine[2 * size()] = out_.extents[join()];
     }
-    return allreduce_table();
+    return with_input(allreduce_table(), true);
   }
 
   bool validate_sizes() override {
@@ -157,6 +180,12 @@ class axis_alltoall_call final : public uneven_alltoall_call {
     provide_output(in_.extents.with(join(), offsets_.back()).with(split(), share_of(send_offsets_, rank())));
     return {&patterns::alltoall, partition::along(detached_input(), split(), send_offsets_),
             partition::along(out_, join(), offsets_)};
+  }
+
+  [[nodiscard]] region part_from(std::size_t sender, const transfer&) const override {
+    region whole = input_of(sender, in_.extents.with(join(), share_of(offsets_, sender)));
+    whole.narrow(split(), send_offsets_[rank()], share_of(send_offsets_, rank()));
+    return whole;
   }
 };
 

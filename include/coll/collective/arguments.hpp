@@ -88,6 +88,7 @@ struct short_call {
   [[nodiscard]] short_outcome allreduce(const reducer& op) const;
   [[nodiscard]] short_outcome broadcast(any_integer given_root) const;
   [[nodiscard]] short_outcome allgather() const;
+  [[nodiscard]] short_outcome alltoall() const;
   [[nodiscard]] short_outcome barrier() const;
 
   [[nodiscard]] std::size_t bytes() const { return count * element.size; }

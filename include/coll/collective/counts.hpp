@@ -122,13 +122,11 @@ class count_source {
   integer_source places_;
 };
 
-/// From one share in every `stride` words.
-inline offset_list offsets_of(const std::size_t* shares, std::size_t ranks, const call_site& site,
-                              std::size_t stride = 1) {
+inline offset_list offsets_of(const std::size_t* shares, std::size_t ranks, const call_site& site) {
   offset_list result(ranks + 1);
   for (std::size_t rank = 0; rank != ranks; ++rank) {
-    if (shares[rank * stride] >= max_size - result[rank]) site.fail({"the sum of the ranks' shares overflows"});
-    result[rank + 1] = result[rank] + shares[rank * stride];
+    if (shares[rank] >= max_size - result[rank]) site.fail({"the sum of the ranks' shares overflows"});
+    result[rank + 1] = result[rank] + shares[rank];
   }
   return result;
 }

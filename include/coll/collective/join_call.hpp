@@ -23,7 +23,7 @@ class even_join_call final : public buffer_call {
 };
 
 /// Flat inputs of any lengths. Ranks exchange each rank's length, then the root's counts.
-class ragged_join_call final : public ragged_call<buffer_call> {
+class ragged_join_call final : public ragged_call<riding_call> {
   using ragged_call::ragged_call;
 
   [[nodiscard]] bool has_counts() const { return options().counts.is_given(); }
@@ -49,7 +49,7 @@ class ragged_join_call final : public ragged_call<buffer_call> {
     std::size_t* const lengths = make_table((has_counts() ? 2 : 1) * size());
     lengths[rank()] = in_.count();
     std::copy(counts_.begin(), counts_.end(), lengths + size());
-    return allreduce_table();
+    return with_input(allreduce_table(), true);
   }
 
   bool validate_sizes() override {
@@ -71,8 +71,8 @@ class ragged_join_call final : public ragged_call<buffer_call> {
 };
 
 /// Inputs that differ on one axis. Ranks exchange each rank's extent on it, then that of its output plus one.
-class axis_join_call final : public buffer_call {
-  using buffer_call::buffer_call;
+class axis_join_call final : public riding_call {
+  using riding_call::riding_call;
 
   [[nodiscard]] bool exchanges_sizes() const override { return true; }
 
@@ -90,7 +90,7 @@ class axis_join_call final : public buffer_call {
       shares[rank()] = in_.extents[axis()];
       if (is_root() && !returns_result()) shares[size() + rank()] = out_.extents[axis()] + 1;
     }
-    return allreduce_table();
+    return with_input(allreduce_table(), true);
   }
 
   bool validate_sizes() override {

@@ -71,8 +71,8 @@ template <class Call, class In, class Out, class Op>
 short_outcome try_short(context& comm, const call_options& options, In& in, Out& out, Op& op) {
   if constexpr (std::same_as<Out, in_place>) {
     return detail::try_short<Call>(comm, options, in, in, op);
-  } else if constexpr (one_of<Call, allreduce_call, broadcast_call, even_join_call, barrier_call> && flat_on_host<In> &&
-                       flat_on_host<Out> && has_same_elements<In, Out>) {
+  } else if constexpr (one_of<Call, allreduce_call, broadcast_call, even_join_call, even_alltoall_call, barrier_call> &&
+                       flat_on_host<In> && flat_on_host<Out> && has_same_elements<In, Out>) {
     const auto from = detail::view_of(in);
     const auto to = detail::view_of(out);
     const auto has_gaps = [](const auto& strides) { return !strides.empty() && *strides.data() != 1; };
@@ -88,6 +88,7 @@ short_outcome try_short(context& comm, const call_options& options, In& in, Out&
       return call.allreduce(detail::describe_reduction<element_of<In>>(op));
     else if constexpr (std::same_as<Call, broadcast_call>) return call.broadcast(value_of(*options.root));
     else if constexpr (std::same_as<Call, barrier_call>) return call.barrier();
+    else if constexpr (std::same_as<Call, even_alltoall_call>) return call.alltoall();
     else return options.root ? short_outcome::declined : call.allgather();
   } else {
     return short_outcome::declined;

@@ -1,7 +1,7 @@
 // What the collectives on flat parts of given lengths have in common.
 #pragma once
 
-#include "coll/collective/buffer_call.hpp"
+#include "coll/collective/riding_call.hpp"
 #include "coll/memory/apart.hpp"
 
 namespace coll::detail {

@@ -43,9 +43,24 @@ inline bool is_short(const short_call& call, std::size_t parts) {
          (in == out || in + bytes <= out || out + bytes * parts <= in);
 }
 
-/// In a team, publishes `bytes` of the input and then calls `collect`.
-template <class Collect, class ThroughMpi>
-[[gnu::always_inline]] inline short_outcome run_short(const short_call& call, const signature& terms, std::size_t bytes,
+/// Whether it is no team's, or a part of `bytes` passes through the slots in the plain way.
+inline bool is_buffered(const short_call& call, shm::tuned operation, std::size_t bytes) {
+  const shm::team* const ranks = call.comm.team();
+  return ranks == nullptr || ranks->tuning.choose(operation, bytes) == shm::algorithm::buffered;
+}
+
+[[gnu::always_inline]] inline void publish_input(const short_call& call, const shm::team& ranks) {
+  copy_short(ranks.outbox(call.bytes()), call.in, call.bytes());
+}
+
+/// As `shm::take`.
+[[gnu::always_inline]] inline void take_short(std::byte* to, const std::byte* inbox, std::size_t bytes, bool claims) {
+  claims&& bytes > sizeof(shm::mailbox::small) ? copy_claimed(to, inbox, bytes) : copy_short(to, inbox, bytes);
+}
+
+/// In a team, calls `publish` before the step and `collect` after it.
+template <class Publish, class Collect, class ThroughMpi>
+[[gnu::always_inline]] inline short_outcome run_short(const short_call& call, const signature& terms, Publish publish,
                                                       Collect collect, ThroughMpi through_mpi) {
   context& comm = call.comm;
   const collective_guard guard{comm, call.site};
@@ -53,7 +68,7 @@ template <class Collect, class ThroughMpi>
   comm.note_path(nullptr, comm.team() != nullptr ? path::shared_memory : path::mpi);
   try {
     if (shm::team* const ranks = comm.team()) {
-      if (bytes != 0) copy_short(ranks->outbox(bytes), call.in, bytes);
+      publish(*ranks);
       ranks->sign(terms.digest(call.site));
       ranks->arrive();
       if (!meeting{comm, call.site}.await(*ranks)) return short_outcome::disagreed;
@@ -74,8 +89,9 @@ template <class Collect, class ThroughMpi>
                                            : mpi::reduces_by_itself(*op.type, comm.ranks);
   if (!is_one_step || !is_short(*this, 1)) return short_outcome::declined;
   return run_short(
-      *this, {.element = &element, .reduction = op.type, .length = count}, bytes(),
-      [&](const shm::team& ranks) { shm::fold_inboxes(ranks, op, ranks.size(), in, out, bytes()); },
+      *this, {.element = &element, .reduction = op.type, .length = count},
+      [&](const shm::team& ranks) { publish_input(*this, ranks); },
+      [&](const shm::team& ranks) { shm::fold_inboxes(ranks, op, ranks.size(), in, out, bytes(), ranks.size() == 2); },
       [&](MPI_Comm ranks) {
         if (in != out) std::memcpy(out, in, bytes());
         return MPI_Allreduce(MPI_IN_PLACE, out, static_cast<int>(exact_quotient(bytes(), op.type->unit)),
@@ -84,10 +100,15 @@ template <class Collect, class ThroughMpi>
 }
 
 [[gnu::noinline]] COLL_DETAIL_INLINE short_outcome short_call::broadcast(any_integer given_root) const {
-  if (!given_root.below(comm.size()) || !is_short(*this, 1)) return short_outcome::declined;
+  if (!given_root.below(comm.size()) || !is_short(*this, 1) || !is_buffered(*this, shm::tuned::broadcast, bytes()))
+    return short_outcome::declined;
+  if (comm.team() != nullptr && bytes() > comm.team()->layout().short_bytes) return short_outcome::declined;
   const std::size_t root = given_root.magnitude();
   return run_short(
-      *this, {.element = &element, .root = root, .length = count}, root == comm.ranks.rank ? bytes() : 0,
+      *this, {.element = &element, .root = root, .length = count},
+      [&](const shm::team& ranks) {
+        if (ranks.rank() == root) publish_input(*this, ranks);
+      },
       [&](const shm::team& ranks) {
         if (ranks.rank() != root) copy_short(out, ranks.inbox(root, bytes()), bytes());
       },
@@ -97,23 +118,46 @@ template <class Collect, class ThroughMpi>
 }
 
 [[gnu::noinline]] COLL_DETAIL_INLINE short_outcome short_call::allgather() const {
-  if (in == out || !is_short(*this, comm.ranks.size)) return short_outcome::declined;
+  if (in == out || !is_short(*this, comm.ranks.size) || !is_buffered(*this, shm::tuned::allgather, bytes()))
+    return short_outcome::declined;
   const auto length = static_cast<int>(bytes());
   return run_short(
-      *this, {.form = equal_lengths, .element = &element, .length = count}, bytes(),
+      *this, {.form = equal_lengths, .element = &element, .length = count},
+      [&](const shm::team& ranks) { publish_input(*this, ranks); },
       [&](const shm::team& ranks) {
         const std::size_t part = bytes();
-        warm_up(ranks.inbox(ranks.rank() == 0 && ranks.size() > 1 ? 1 : 0, part), part);
-        copy_short(out + ranks.rank() * part, in, part);
         for (std::size_t rank = 0; rank != ranks.size(); ++rank)
-          if (rank != ranks.rank()) copy_short(out + rank * part, ranks.inbox(rank, part), part);
+          if (rank != ranks.rank()) take_short(out + rank * part, ranks.inbox(rank, part), part, ranks.size() == 2);
+        copy_short(out + ranks.rank() * part, in, part);
       },
       [&](MPI_Comm ranks) { return MPI_Allgather(in, length, MPI_BYTE, out, length, MPI_BYTE, ranks); });
 }
 
+[[gnu::noinline]] COLL_DETAIL_INLINE short_outcome short_call::alltoall() const {
+  const std::size_t size = comm.ranks.size;
+  const std::size_t part = exact_quotient(count, size) * element.size;
+  if (in == out || !is_short(*this, 1) || part * size != bytes() || !is_buffered(*this, shm::tuned::alltoall, part))
+    return short_outcome::declined;
+  if (comm.team() != nullptr && part > comm.team()->layout().cell_bytes) return short_outcome::declined;
+  const auto length = static_cast<int>(part);
+  return run_short(
+      *this, {.form = equal_lengths, .element = &element, .length = count},
+      [&](shm::team& ranks) {
+        for (std::size_t rank = 0; rank != size; ++rank)
+          if (rank != ranks.rank()) copy_short(shm::cells{ranks, part}.for_rank(rank), in + rank * part, part);
+      },
+      [&](shm::team& ranks) {
+        for (std::size_t rank = 0; rank != size; ++rank)
+          if (rank != ranks.rank())
+            take_short(out + rank * part, shm::cells{ranks, part}.from_rank(rank), part, ranks.is_partner(rank));
+        copy_short(out + ranks.rank() * part, in + ranks.rank() * part, part);
+      },
+      [&](MPI_Comm ranks) { return MPI_Alltoall(in, length, MPI_BYTE, out, length, MPI_BYTE, ranks); });
+}
+
 [[gnu::noinline]] COLL_DETAIL_INLINE short_outcome short_call::barrier() const {
   if (!is_short(*this, 1)) return short_outcome::declined;
-  return run_short(*this, {}, 0, [](const shm::team&) {}, MPI_Barrier);
+  return run_short(*this, {}, [](const shm::team&) {}, [](const shm::team&) {}, MPI_Barrier);
 }
 
 }  // namespace coll::detail

@@ -6,8 +6,8 @@
 namespace coll::detail {
 
 /// Without a root, all ranks have an input, and they are reduced.
-class split_call : public buffer_call {
-  using buffer_call::buffer_call;
+class split_call : public riding_call {
+  using riding_call::riding_call;
 
  protected:
   [[nodiscard]] transfer transfer_parts(const partition& parts) const {
@@ -16,6 +16,11 @@ class split_call : public buffer_call {
 
   /// Whether only the root can tell the shape of the results.
   [[nodiscard]] bool asks_root() const { return options().root && returns_result(); }
+
+ private:
+  [[nodiscard]] region part_from(std::size_t sender, const transfer& task) const override {
+    return describe_bytes(input_of(sender, task.in.start(size())) + task.in.start(rank()), task.in.bytes(rank()));
+  }
 };
 
 /// Parts of one length.
@@ -31,7 +36,7 @@ class even_split_call final : public split_call {
     require_usable(is_root(), true);
   }
 
-  transfer exchange_sizes() override { return exchange_root_shape(); }
+  transfer exchange_sizes() override { return with_input(exchange_root_shape(), is_root()); }
 
   transfer transfer_data() override {
     if (asks_root() && !is_root()) provide_output(even_part(root_shape()));
@@ -58,7 +63,7 @@ class ragged_split_call final : public ragged_call<split_call> {
     std::size_t* const counts = make_table((returns_result() ? 1 : 2) * size());
     for (std::size_t peer = 0; peer + 1 < offsets_.size(); ++peer) counts[peer] = share_of(offsets_, peer);
     if (!returns_result()) counts[size() + rank()] = out_.count();
-    return allreduce_table();
+    return with_input(allreduce_table(), is_root(), is_root() && options().counts.is_placed());
   }
 
   bool validate_sizes() override {
@@ -93,13 +98,13 @@ class axis_split_call final : public split_call {
   }
 
   transfer exchange_sizes() override {
-    if (asks_root()) return exchange_root_shape();
+    if (asks_root()) return with_input(exchange_root_shape(), is_root());
     std::size_t* const shares = make_table(size() + 1);
     if (!has_local_error()) {
       shares[rank()] = out_.extents[axis()];
       if (is_root()) shares[size()] = in_.extents[axis()];
     }
-    return allreduce_table();
+    return with_input(allreduce_table(), is_root());
   }
 
   bool validate_sizes() override {
@@ -120,6 +125,12 @@ class axis_split_call final : public split_call {
     }
     return transfer_parts(is_root() ? partition::along(in_, axis(), offsets_)
                                     : partition::sizes_along(in_, out_, axis(), offsets_));
+  }
+
+  [[nodiscard]] region part_from(std::size_t sender, const transfer&) const override {
+    region whole = input_of(sender, out_.extents.with(axis(), offsets_.back()));
+    whole.narrow(axis(), offsets_[rank()], share_of(offsets_, rank()));
+    return whole;
   }
 
   extent_list number_of_axes_;

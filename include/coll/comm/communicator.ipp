@@ -20,13 +20,17 @@ namespace detail {
       given.device_path
           ? *given.device_path
           : static_cast<device_path>(variable{"COLL_DEVICE_PATH", site}.choice({"auto", "nccl", "ipc", "staged"}));
-  return {given.checks ? given.checks == checks::full : variable{"COLL_CHECKS", site}.chooses("standard", "full"),
-          given.transport ? given.transport == transport::mpi : variable{"COLL_TRANSPORT", site}.chooses("auto", "mpi"),
-          given.timeout ? given.timeout->count() : variable{"COLL_TIMEOUT", site}.seconds(),
-          given.ranks_per_node ? *given.ranks_per_node : variable{"COLL_RANKS_PER_NODE", site}.count(),
-          variable{"COLL_TRACE", site}.chooses("none", "summary"),
-          wants_thread,
-          named};
+  settings wanted{
+      given.checks ? given.checks == checks::full : variable{"COLL_CHECKS", site}.chooses("standard", "full"),
+      given.transport ? given.transport == transport::mpi : variable{"COLL_TRANSPORT", site}.chooses("auto", "mpi"),
+      given.timeout ? given.timeout->count() : variable{"COLL_TIMEOUT", site}.seconds(),
+      given.ranks_per_node ? *given.ranks_per_node : variable{"COLL_RANKS_PER_NODE", site}.count(),
+      variable{"COLL_TRACE", site}.chooses("none", "summary"),
+      wants_thread,
+      named};
+  read_tuning({"", current_limits.tuning, site}, wanted.tuning, site);
+  read_tuning({"COLL_TUNING", site}, wanted.tuning, site);
+  return wanted;
 }
 
 [[gnu::cold]] inline std::shared_ptr<context> make_context(MPI_Comm comm, const communicator_options& choices,
@@ -36,6 +40,15 @@ namespace detail {
   if (comm == MPI_COMM_NULL) site.fail({"MPI_COMM_NULL has no ranks"});
   if (mpi_query(MPI_Comm_test_inter, comm) != 0) site.fail({"an intercommunicator cannot be used; merge it first"});
   return context_setup{comm, [&] { return resolve(choices, site); }, site}.made;
+}
+
+[[gnu::cold]] inline std::string describe_tuning(const context& comm) {
+  const shm::team* const ranks = comm.node_team();
+  if (ranks == nullptr || ranks->size() == 1) return {};
+  return text(
+      {"\nThe algorithms on this node are ", tuning_text(ranks->tuning), ".",
+       comm.chosen.tunings_differ ? " COLL_TUNING is ignored, since it differs between ranks." : "",
+       ranks->may_read_peers() ? "" : " But direct is passed over, since the system has refused process_vm_readv."});
 }
 
 [[gnu::cold]] inline std::string describe_devices(const context& comm) {
@@ -84,8 +97,16 @@ COLL_DETAIL_INLINE std::string communicator::describe() const {
   const bool is_asked = nodes > 1 && places.on_one_machine;
   const bool are_alike = value_->has_team_for_requests || value_->node_team() == nullptr;
   return detail::text(
-      {size(), size() == 1 ? " rank on " : " ranks on ", nodes, nodes == 1 ? " node" : " nodes",
-       is_asked ? ", as ranks_per_node asks" : "", "; this is rank ", rank(), ", whose node has ", near.finish(), ".\n",
+      {size(),
+       size() == 1 ? " rank on " : " ranks on ",
+       nodes,
+       nodes == 1 ? " node" : " nodes",
+       is_asked ? ", as ranks_per_node asks" : "",
+       "; this is rank ",
+       rank(),
+       ", whose node has ",
+       near.finish(),
+       ".\n",
        are_alike ? "Collectives use " : "Blocking collectives use ",
        uses_shared_memory()          ? "shared memory"
        : value_->levels() != nullptr ? "shared memory within each node and MPI between nodes"
@@ -94,9 +115,12 @@ COLL_DETAIL_INLINE std::string communicator::describe() const {
        are_alike              ? ""
        : uses_shared_memory() ? ", and non-blocking ones use MPI, since a rank could not start or wake a helper thread"
                               : ", and non-blocking ones use MPI, since there is no progress thread",
-       value_->chosen.has_progress_thread ? ". A progress thread advances requests" : "", ".\nPlans use ",
+       value_->chosen.has_progress_thread ? ". A progress thread advances requests" : "",
+       ".\nPlans use ",
        value_->chosen.mpi_only ? "MPI" : "shared memory within a node where both ends can get it, and else MPI",
-       ". Messages use MPI.", detail::describe_devices(*value_)});
+       ". Messages use MPI.",
+       detail::describe_tuning(*value_),
+       detail::describe_devices(*value_)});
 }
 
 COLL_DETAIL_INLINE communicator communicator::split_by_node(std::source_location where) const {

@@ -44,6 +44,8 @@ class collective : public queued_call {
   /// local error that it has noted.
   virtual bool validate_sizes() { return false; }
   virtual transfer transfer_data() = 0;
+  /// Completes the transfer if its data has come with the sizes. It does so on all ranks or on none.
+  virtual bool has_ridden(const transfer&) { return false; }
   /// It runs on a thread of the program's.
   virtual void conclude() {}
   /// For a request that coll's own threads may advance, after `prepare`. Returns whether the progress thread may take
@@ -149,6 +151,7 @@ class collective : public queued_call {
       if (state == progress::moved && is_request() && is_on_device() && !dispatch(&backend::needs_polling, *running_))
         end_turn();
       if (state == progress::waiting || state == progress::moved) return state;
+      if (is_traced() && running_ == comm_->backends[1]) note_shared_loans();
       running_ = nullptr;
       if (state == progress::declined) return start_backend();
       if (state == progress::disagreed) return exchange_reports();
@@ -232,10 +235,10 @@ class collective : public queued_call {
       return start_stage(stage::exchanging_sizes, &collective::exchange_sizes);
     if (last == stage::exchanging_sizes) {
       error_is_shared_ = true;
-      const bool confirms = dispatch(&collective::validate_sizes, *this);
+      confirms_ = dispatch(&collective::validate_sizes, *this);
       error_is_shared_ = false;
       // In a team, the first step of the transfer confirms it.
-      if (confirms && (!uses_team() || agrees_through_mpi()))
+      if (confirms_ && (!uses_team() || agrees_through_mpi()))
         return start_stage(stage::confirming, &collective::compare_digests);
     }
     return start_stage(stage::transferring, has_local_error() ? &collective::object : &collective::transfer_data);
@@ -313,6 +316,9 @@ class collective : public queued_call {
     if (comm_->device_ranks.paths != 0 && next == stage::transferring && last != stage::voting &&
         task_.kind != nullptr && task_.kind->id != transfer_kind::barrier && may_vote())
       return open_vote();
+    if (last == stage::exchanging_sizes && next == stage::transferring && !confirms_ &&
+        dispatch(&collective::has_ridden, *this, task_))
+      return carrier_ = stage_uses_team() ? comm_->backends[1] : &calls(), progress::moved;
     task_.digest = digest_;
     task_.site = &site_;
     task_.has_local_error = has_local_error();
@@ -386,6 +392,10 @@ class collective : public queued_call {
     return (task_.in.is_even() ? task_.out : task_.in).start(size());
   }
 
+  [[gnu::cold]] void note_shared_loans() {
+    if (comm_->team() != nullptr && comm_->team()->has_heard(shm::notice::shares)) carrier_ = comm_->backends[0];
+  }
+
   [[nodiscard, gnu::cold]] call_cost traffic() const override {
     if (carrier_ == nullptr) return {};
     const unsigned way = is_on_device() ? (vote_->chosen == path::ipc ? traced_path::ipc : traced_path::nccl)
@@ -438,6 +448,7 @@ class collective : public queued_call {
   stage stage_ = stage::fresh;
   bool has_disagreed_ = false;
   bool exchanges_sizes_ = false;
+  bool confirms_ = false;
   bool error_is_shared_ = false;
   bool blames_peer_ = false;
   bool awaits_mpi_ = false;  ///< Whether the team has left it to MPI, where it has not begun.

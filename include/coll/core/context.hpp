@@ -63,6 +63,7 @@ class context {
   /// Takes `node` over.
   [[gnu::cold]] void form_team(shared_node* node) {
     node_ = node;
+    node->team.areas = nullptr;
     communicators_.members = members();
     queue.members = node->has_helpers ? members() : nullptr;
     if (places.nodes.count() == 1) {
@@ -78,7 +79,7 @@ class context {
   /// From now on, transfers on the node try `buffers` first.
   void use_shared_buffers(backend& buffers) {
     if (across_ != nullptr) levels()->use(buffers);
-    else backends[0] = &buffers;
+    else backends[0] = &buffers, short_bytes = smaller(short_bytes, team_->layout().short_bytes);
   }
 
   [[nodiscard]] device_backend* devices() const { return devices_.load(std::memory_order_acquire); }

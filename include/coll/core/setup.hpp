@@ -47,6 +47,7 @@ class context_setup {
     made->has_team_for_requests = made->node_team() != nullptr &&
                                   (made->queue.members != nullptr || made->size() == 1 || chosen.has_progress_thread);
     made->chosen = chosen;
+    if (shm::team* const ranks = made->node_team()) ranks->tuning.reset(ranks->size(), chosen.tuning);
     made->device_ranks = device_ranks(chosen);
     made->short_bytes = short_bytes(chosen);
   }
@@ -112,7 +113,7 @@ class context_setup {
     const double offer = spare_ != nullptr ? as_double(mix(spare_->origin, spare_->team.members().calls())) : -1;
     struct {
       double standard_checks, shares_memory, timeout, ranks_per_node, is_first, is_untraced, has_progress_thread;
-      double is_valid, origin, offer, negated_offer, named_path, negated_path, is_device_aware;
+      double is_valid, origin, offer, negated_offer, named_path, negated_path, is_device_aware, tuning, negated_tuning;
     } least{wanted.full_checks ? 0.0 : 1.0,
             wanted.mpi_only ? 0.0 : 1.0,
             wanted.timeout,
@@ -126,7 +127,9 @@ class context_setup {
             -offer,
             static_cast<double>(wanted.named_path),
             -static_cast<double>(wanted.named_path),
-            is_mpi_device_aware != nullptr && is_mpi_device_aware() ? 1.0 : 0.0};
+            is_mpi_device_aware != nullptr && is_mpi_device_aware() ? 1.0 : 0.0,
+            as_double(digest_of(wanted.tuning)),
+            -as_double(digest_of(wanted.tuning))};
     check_mpi(MPI_Allreduce(MPI_IN_PLACE, &least, sizeof least / sizeof offer, MPI_DOUBLE, MPI_MIN, made->internal),
               site_);
     const bool is_first_of_all = least.is_first > 0 && made->size() == mpi_query(MPI_Comm_size, MPI_COMM_WORLD);
@@ -141,6 +144,7 @@ class context_setup {
     const unsigned unnamed =
         made->ranks.bounds.automatic_device_paths | (least.is_device_aware > 0 ? device_paths::aware_mpi : 0);
     const unsigned allowed[]{unnamed, device_paths::nccl, device_paths::ipc, 0};
+    const bool tunings_differ = least.tuning < -least.negated_tuning;
     const settings chosen{least.standard_checks < 1,
                           least.shares_memory < 1,
                           least.timeout,
@@ -148,7 +152,9 @@ class context_setup {
                           traces,
                           least.has_progress_thread > 0,
                           named,
-                          allowed[static_cast<std::size_t>(named)]};
+                          allowed[static_cast<std::size_t>(named)],
+                          tunings_differ ? tuning_list{} : wanted.tuning,
+                          tunings_differ};
     const bool is_one_offer = least.offer >= 0 && !(least.offer < -least.negated_offer);
     return {chosen, least.is_valid > 0, is_one_offer && spare_->ranks_per_node == chosen.ranks_per_node};
   }
@@ -197,7 +203,7 @@ class context_setup {
 
   [[nodiscard]] std::size_t short_bytes(const settings& chosen) const {
     if (chosen.full_checks || chosen.traces || made->device_ranks.paths != 0) return 0;
-    if (made->team() != nullptr) return made->team()->layout().short_bytes;
+    if (made->team() != nullptr) return shm::published_piece(*made->team());
     const limits& bounds = made->ranks.bounds;
     return chosen.mpi_only && !chosen.has_timeout() ? smaller(bounds.chunk_bytes, bounds.mpi_count) : 0;
   }

@@ -48,12 +48,12 @@ class size_table {
   /// The result lasts until the next call of this.
   const region& describe(bool with_head) {
     const std::size_t skipped = with_head ? 0 : head_words;
-    return describe(words_.data() + skipped, words_.size() - skipped);
+    return describe(words_.data() + skipped, (words_.size() - skipped) * sizeof(std::size_t));
   }
 
   /// The same for other words.
-  [[gnu::noinline]] const region& describe(std::size_t* words, std::size_t count) {
-    return *::new (&described_) region{describe_bytes(words, count * sizeof(std::size_t))};
+  [[gnu::noinline]] const region& describe(void* words, std::size_t bytes) {
+    return *::new (&described_) region{describe_bytes(words, bytes)};
   }
 
  private:

@@ -13,7 +13,42 @@ inline constexpr std::size_t cache_line = 64;
 /// A streaming store goes straight to memory, without first fetching its line from whoever holds it.
 enum class stores : bool { cached, streaming };
 
+/// Past this, the C library's copy is the faster.
+inline constexpr std::size_t most_copied_by_lines = std::size_t{1} << 20U;
+/// How far a loop asks ahead for the lines that it needs.
+inline constexpr std::size_t prefetch_bytes = 1024;
+
+/// Asks for a line that is to be written. One that another core holds then crosses once, where a read and a later write
+/// would each wait for that core.
+[[gnu::always_inline]] inline void claim_line(const std::byte* line) {
 #ifdef __x86_64__
+  __asm__ volatile("prefetchw {(%0)|[%0]}" : : "r"(line));  // The builtin would need a compiler flag.
+#else
+  __builtin_prefetch(line, 1);
+#endif
+}
+
+inline void claim_lines(const std::byte* data, std::size_t bytes) {
+  for (std::size_t at = 0; at < bytes; at += cache_line) claim_line(data + at);
+}
+
+/// Copies `inbox` to `to`, and `from` to `outbox`, which may be the inbox, and to `copy` unless that is null.
+struct paired_copy {
+  std::byte* to;
+  const std::byte* inbox;
+  std::byte* outbox;
+  const std::byte* from;
+  std::size_t bytes;
+  stores how = stores::cached;  ///< For `to`.
+  bool claims_inbox = false;
+  std::byte* copy = nullptr;
+};
+
+#ifdef __x86_64__
+inline std::size_t bytes_to_line(const std::byte* from) {
+  return (0 - reinterpret_cast<std::uintptr_t>(from)) % cache_line;
+}
+
 struct line_registers {
   using half = lanes<char, cache_line / 2>;
 
@@ -28,6 +63,14 @@ struct line_registers {
     __asm__("");  // Keeps a loop from being turned back into a call of memcpy.
   }
 
+  /// `to` is aligned. A fence must follow, since a release store does not order such stores.
+  [[gnu::always_inline, gnu::target("avx2")]] void stream(std::byte* to) const {
+    auto* const halves = reinterpret_cast<half*>(to);
+    __asm__("vmovntdq {%2, %0|%0, %2}\n\tvmovntdq {%3, %1|%1, %3}"
+            : "=m"(halves[0]), "=m"(halves[1])
+            : "x"(low), "x"(high));
+  }
+
   half low;
   half high;
 };
@@ -36,41 +79,40 @@ struct line_registers {
                                                               stores how) {
   constexpr std::size_t worth_a_fence = 4096;
   const std::size_t last = bytes - cache_line;
-  std::size_t at = (0 - reinterpret_cast<std::uintptr_t>(to)) % cache_line;
+  std::size_t at = bytes_to_line(to);
   if (at != 0) line_registers{from}.store(to);
   if (how == stores::streaming && bytes >= worth_a_fence) {
     for (; at <= last; at += cache_line) {
-      const line_registers line{from + at};
-      auto* const halves = reinterpret_cast<line_registers::half*>(to + at);
-      __asm__("vmovntdq {%2, %0|%0, %2}\n\tvmovntdq {%3, %1|%1, %3}"
-              : "=m"(halves[0]), "=m"(halves[1])
-              : "x"(line.low), "x"(line.high));
+      __builtin_prefetch(from + smaller(at + 2 * prefetch_bytes, last), 0, 2);
+      line_registers{from + at}.stream(to + at);
     }
-    __asm__ volatile("sfence" ::: "memory");  // A release store does not order streaming stores.
+    __asm__ volatile("sfence" ::: "memory");
   }
   // The processor's own prefetcher stops at each page. Past the end, this one would take lines from their users.
-  for (constexpr std::size_t ahead = 1024; at + ahead <= last; at += cache_line) {
-    __builtin_prefetch(from + at + ahead);
-    __builtin_prefetch(to + at + ahead, 1);
+  for (; at + prefetch_bytes <= last; at += cache_line) {
+    __builtin_prefetch(from + at + prefetch_bytes);
+    claim_line(to + at + prefetch_bytes);
     line_registers{from + at}.store(to + at);
   }
   for (; at <= last; at += cache_line) line_registers{from + at}.store(to + at);
   if (at != bytes) line_registers{from + last}.store(to + last);
 }
 
-/// Returns how many bytes it has copied.
-[[gnu::target("avx2,f16c,prfchw")]] inline std::size_t copy_beside_by_lines(std::byte* to, const std::byte* far,
-                                                                            std::byte* first, std::byte* second,
-                                                                            const std::byte* near, std::size_t bytes) {
-  constexpr std::size_t ahead = 2048;
-  std::size_t at = 0;
-  for (; at + cache_line <= bytes; at += cache_line) {
-    __builtin_prefetch(far + smaller(at + ahead, bytes - 1));
-    line_registers{far + at}.store(to + at);
-    const line_registers line{near + at};
-    line.store(first + at);
-    line.store(second + at);
+/// Copies whole lines from `at` on, and returns where it stopped.
+[[gnu::target("avx2,f16c,prfchw")]] inline std::size_t copy_beside_by_lines(const paired_copy job, std::size_t at) {
+  const std::size_t last = job.bytes - 1;
+  for (; at + cache_line <= job.bytes; at += cache_line) {
+    claim_line(job.outbox + smaller(at + prefetch_bytes, last));
+    const std::byte* const ahead = job.inbox + smaller(at + prefetch_bytes, last);
+    job.claims_inbox ? claim_line(ahead) : __builtin_prefetch(ahead);
+    __builtin_prefetch(job.from + at + 2 * prefetch_bytes, 0, 2);
+    const line_registers taken{job.inbox + at};
+    job.how == stores::streaming ? taken.stream(job.to + at) : taken.store(job.to + at);
+    const line_registers given{job.from + at};
+    given.store(job.outbox + at);
+    if (job.copy != nullptr) given.store(job.copy + at);
   }
+  if (job.how == stores::streaming) __asm__ volatile("sfence" ::: "memory");
   return at;
 }
 #endif
@@ -80,27 +122,54 @@ struct line_registers {
 inline void copy_bytes(std::byte* to, const std::byte* from, std::size_t bytes,
                        [[maybe_unused]] stores how = stores::cached) {
 #ifdef __x86_64__
-  if (bytes >= 512 && bytes <= std::size_t{1} << 20U && __builtin_cpu_supports("avx2"))
+  if (bytes >= 512 && bytes <= most_copied_by_lines && __builtin_cpu_supports("avx2"))
     return copy_by_lines(to, from, bytes, how);
 #endif
   std::memcpy(to, from, bytes);
 }
 
-/// Asks for the first lines of what another core wrote, so that they travel while the call that reads them sets out.
-inline void warm_up(const std::byte* data, std::size_t bytes) {
-  for (std::size_t at = 0; at < smaller(bytes, 2048); at += cache_line) __builtin_prefetch(data + at);
+inline std::size_t strip_bytes(std::size_t unit) { return larger(exact_quotient(prefetch_bytes, unit), 1) * unit; }
+
+/// Calls `work(offset, length)` for short strips of whole units, each after it has claimed the next one's lines.
+template <class Work>
+void in_claimed_strips(const std::byte* data, std::size_t bytes, std::size_t unit, Work work) {
+  const std::size_t strip = strip_bytes(unit);
+  claim_lines(data, smaller(strip, bytes));
+  for (std::size_t at = 0; at < bytes; at += strip) {
+    if (at + strip < bytes) claim_lines(data + at + strip, smaller(strip, bytes - at - strip));
+    work(at, smaller(strip, bytes - at));
+  }
 }
 
-/// Copies `far`, which another core wrote, to `to`, and while it waits for that, `near` to `first` and `second`.
-inline void copy_beside(std::byte* to, const std::byte* far, std::byte* first, std::byte* second, const std::byte* near,
-                        std::size_t bytes) {
+/// For bytes that another core wrote, and that this one writes next.
+inline void copy_claimed(std::byte* to, const std::byte* from, std::size_t bytes) {
+  in_claimed_strips(from, bytes, 1,
+                    [&](std::size_t at, std::size_t length) { copy_bytes(to + at, from + at, length); });
+}
+
+/// Asks for the first lines of what another core wrote, so that they travel while the call that reads them sets out.
+inline void warm_up(const std::byte* data, std::size_t bytes) {
+  for (std::size_t at = 0; at < smaller(bytes, 2 * prefetch_bytes); at += cache_line) __builtin_prefetch(data + at);
+}
+
+/// One copy waits for another core while the other proceeds.
+[[gnu::noinline]] inline void copy_beside(const paired_copy& job) {
+  const auto copy_plainly = [&](std::size_t begin, std::size_t end) {
+    if (begin == end) return;
+    std::memcpy(job.to + begin, job.inbox + begin, end - begin);
+    std::memcpy(job.outbox + begin, job.from + begin, end - begin);
+    if (job.copy != nullptr) std::memmove(job.copy + begin, job.from + begin, end - begin);
+  };
   std::size_t done = 0;
 #ifdef __x86_64__
-  if (__builtin_cpu_supports("avx2")) done = copy_beside_by_lines(to, far, first, second, near, bytes);
+  if (__builtin_cpu_supports("avx2")) {
+    claim_lines(job.claims_inbox ? job.inbox : job.outbox, smaller(job.bytes, prefetch_bytes));
+    if (job.how == stores::streaming) done = smaller(bytes_to_line(job.to), job.bytes);
+    copy_plainly(0, done);
+    done = copy_beside_by_lines(job, done);
+  }
 #endif
-  std::memcpy(to + done, far + done, bytes - done);
-  std::memcpy(first + done, near + done, bytes - done);
-  std::memcpy(second + done, near + done, bytes - done);
+  copy_plainly(done, job.bytes);
 }
 
 }  // namespace coll::detail

@@ -108,9 +108,12 @@ template <class Visit>
 void for_each_row(const region& buffer, std::size_t offset, std::size_t bytes, Visit visit) {
   const run_layout layout{buffer};
   std::array<std::size_t, max_axes> index{};
-  std::size_t skipped = (buffer.first + offset) % layout.run;
+  // A division takes longer than copying a few elements.
+  const std::size_t start = buffer.first + offset;
+  const std::size_t runs = start != 0 ? start / layout.run : 0;
+  std::size_t skipped = start - runs * layout.run;
   std::ptrdiff_t place = 0;
-  for (std::size_t axis = 0, rest = (buffer.first + offset) / layout.run; rest != 0; rest /= layout.extents[axis++]) {
+  for (std::size_t axis = 0, rest = runs; rest != 0; rest /= layout.extents[axis++]) {
     index[axis] = rest % layout.extents[axis];
     place += to_signed(index[axis]) * layout.strides[axis];
   }

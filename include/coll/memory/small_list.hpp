@@ -81,6 +81,7 @@ class small_list {
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] std::size_t bytes() const { return size_ * item_bytes; }
   [[nodiscard]] T* data() { return data_; }
+  [[nodiscard]] const T* data() const { return data_; }
   [[nodiscard]] T* begin() { return data_; }
   [[nodiscard]] const T* begin() const { return data_; }
   [[nodiscard]] T* end() { return data_ + size_; }

@@ -27,9 +27,11 @@ struct alignas(8) process_id {
     return {known_space != 0 ? getpid() : 0, known_space};
   }
 
+  [[nodiscard]] bool is_seen_by(process_id observer) const { return number != 0 && name_space == observer.name_space; }
+
   /// False wherever `observer` cannot tell.
   [[nodiscard]] bool has_died(process_id observer) const {
-    return number != 0 && name_space == observer.name_space && kill(number, 0) != 0 && errno == ESRCH;
+    return is_seen_by(observer) && kill(number, 0) != 0 && errno == ESRCH;
   }
 
   std::int32_t number = 0;
@@ -65,16 +67,28 @@ inline void sleep_for(double seconds) {
 inline std::size_t page_bytes() { return static_cast<std::size_t>(sysconf(_SC_PAGESIZE)); }
 inline std::size_t physical_pages() { return static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)); }
 
-/// The kernel reports what would crash the process. Where it refuses to be asked, the address passes.
-inline bool host_can_read([[maybe_unused]] std::byte* address) {
+/// Copies from the memory of a process. Returns an `errno`, or 0.
+inline int read_process([[maybe_unused]] std::int32_t number, [[maybe_unused]] const std::byte* from,
+                        [[maybe_unused]] std::size_t bytes, [[maybe_unused]] std::byte* to) {
 #ifdef __linux__
-  std::byte copy{};
-  const iovec to{&copy, 1};
-  const iovec from{address, 1};
-  return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == 1 || errno != EFAULT;
+  // One call copies less than 2 GiB.
+  for (std::size_t done = 0; done != bytes;) {
+    const iovec local{to + done, bytes - done};
+    const iovec remote{const_cast<std::byte*>(from + done), bytes - done};
+    const ssize_t copied = process_vm_readv(number, &local, 1, &remote, 1, 0);
+    if (copied <= 0) return copied < 0 ? errno : EFAULT;
+    done += static_cast<std::size_t>(copied);
+  }
+  return 0;
 #else
-  return true;
+  return ENOSYS;
 #endif
+}
+
+/// The kernel reports what would crash the process. Where it refuses to be asked, the address passes.
+inline bool host_can_read(const std::byte* address) {
+  std::byte copy{};
+  return read_process(getpid(), address, 1, &copy) != EFAULT;
 }
 
 }  // namespace coll::detail::os

@@ -172,8 +172,14 @@ class batch final : public backend {
     requests_.send({{data, bytes}, ranks_.bounds, *site_}, endpoint_of(peer), *site_, synchronous);
   }
 
-  [[gnu::noinline]] void receive(std::byte* data, std::size_t bytes, std::size_t peer) {
-    requests_.receive({{data, bytes}, ranks_.bounds, *site_}, endpoint_of(peer), *site_, bytes);
+  [[gnu::noinline]] void receive(std::byte* data, std::size_t bytes, std::size_t peer, bool is_exact = true) {
+    requests_.receive({{data, bytes}, ranks_.bounds, *site_}, endpoint_of(peer), *site_,
+                      is_exact ? bytes : request_set::any_length);
+  }
+
+  /// Null unless the calls block. Else memory that lasts until the next call of this.
+  std::byte* lasting(std::size_t bytes) {
+    return route_.speed == pace::blocking ? (lasting_.reserve(bytes), lasting_.data()) : nullptr;
   }
 
   /// The datatype under which MPI runs `op`'s kernel, until the transfer ends.
@@ -216,6 +222,7 @@ class batch final : public backend {
   bool is_issued_ = true;
   request_set requests_;
   small_list<delivery, 1> deliveries_;
+  small_list<std::byte> lasting_;
   op_carrier* carrier_ = nullptr;
 };
 

@@ -6,28 +6,6 @@
 
 namespace coll::detail::shm {
 
-/// Where a kernel can write a stretch of `out`. A `write` from there completes it, and costs nothing if that is `out`.
-inline std::byte* target(const team& ranks, const region& out, std::size_t offset) {
-  return out.direct() ? out.address(offset) : ranks.scratch();
-}
-
-/// Folds all operands into a stretch of `out`.
-inline void fold_into(const team& ranks, const reducer& op, const region& out, std::size_t offset, std::size_t bytes) {
-  std::byte* const result = target(ranks, out, offset);
-  op.fold(result, ranks.operands(), ranks.size(), bytes, ranks.size());
-  write(out, offset, bytes, result);
-}
-
-/// Folds the inboxes of the first `count` ranks. `own` stands for this rank's, which is on its way to other cores.
-inline void fold_inboxes(const team& ranks, const reducer& op, std::size_t count, const std::byte* own,
-                         std::byte* result, std::size_t bytes) {
-  for (std::size_t rank = 0; rank != count; ++rank) {
-    ranks.operands()[rank] = rank == ranks.rank() ? own : ranks.inbox(rank, bytes);
-    if (rank != ranks.rank()) warm_up(ranks.operands()[rank], bytes);
-  }
-  op.fold(result, ranks.operands(), count, bytes, count);
-}
-
 /// Writes the fold of all operands to each target that is not null.
 inline void fold_for_all(const team& ranks, const reducer& op, std::size_t bytes, fold_scope) {
   // This rank's own target comes first, since the others are copied from it.
@@ -41,6 +19,50 @@ inline void fold_for_all(const team& ranks, const reducer& op, std::size_t bytes
     else op.fold(first, ranks.operands(), ranks.size(), bytes, ranks.size(), next);
   }
   if (!is_folded) op.fold(first, ranks.operands(), ranks.size(), bytes, ranks.size());
+}
+
+/// Calls `fold` strip by strip, and claims ahead those operands whose lines this rank writes next: its targets, and
+/// what lies in its partner's slot. The operands and targets are used up.
+[[gnu::noinline]] inline void fold_in_strips(const team& ranks, const reducer& op, std::size_t bytes,
+                                             targeted_fold fold = &fold_for_all, fold_scope scope = fold_scope::all) {
+  const std::byte** const operands = ranks.operands();
+  std::byte** const targets = ranks.targets();
+  const auto claim = [&](std::size_t offset, std::size_t length) {
+    for (std::size_t rank = 0; length != 0 && rank != ranks.size(); ++rank)
+      if (ranks.is_partner(rank) || (rank != ranks.rank() && operands[rank] == targets[rank]))
+        claim_lines(operands[rank] + offset, length);
+  };
+  const std::size_t strip = strip_bytes(op.type->unit);
+  claim(0, smaller(strip, bytes));
+  for (; bytes > strip; bytes -= strip) {
+    claim(strip, smaller(strip, bytes - strip));
+    fold(ranks, op, strip, scope);
+    for (std::size_t rank = 0; rank != ranks.size(); ++rank) {
+      operands[rank] += strip;
+      if (targets[rank] != nullptr) targets[rank] += strip;
+    }
+  }
+  fold(ranks, op, bytes, scope);
+}
+
+/// The same into one result.
+inline void fold_in_strips(const team& ranks, const reducer& op, std::size_t bytes, std::byte* result) {
+  std::fill_n(ranks.targets(), ranks.size(), nullptr);
+  ranks.targets()[ranks.rank()] = result;
+  fold_in_strips(ranks, op, bytes);
+}
+
+/// Folds the inboxes of the first `count` ranks. `own` stands for this rank's, which is on its way to other cores. An
+/// allreduce of two ranks `is_swap`: each is the only reader of the slot that it fills next.
+inline void fold_inboxes(const team& ranks, const reducer& op, std::size_t count, const std::byte* own,
+                         std::byte* result, std::size_t bytes, bool is_swap) {
+  const bool claims = is_swap && bytes > sizeof(mailbox::small);
+  for (std::size_t rank = 0; rank != count; ++rank) {
+    ranks.operands()[rank] = rank == ranks.rank() ? own : ranks.inbox(rank, bytes);
+    if (rank != ranks.rank() && !claims) warm_up(ranks.operands()[rank], bytes);
+  }
+  if (claims) fold_in_strips(ranks, op, bytes, result);
+  else op.fold(result, ranks.operands(), count, bytes, count);
 }
 
 /// Writes to each target the fold of the operands before it, or up to it. A target may be its rank's operand.

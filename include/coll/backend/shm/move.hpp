@@ -15,16 +15,19 @@ progress stream(team& ranks, cursor& at, std::size_t length, std::size_t piece, 
     at.offset += piece;
   }
   put(at.offset);
-  return ranks.arrive(at.offset + piece < length ? notice::has_more : 0);
+  return ranks.arrive(notice::stages | (at.offset + piece < length ? notice::has_more : 0));
 }
 
-/// For a rank that publishes one stream to all: the bytes of a step. They stay in the nearest caches.
-inline std::size_t published_piece(const team& ranks) { return smaller(ranks.layout().slot_bytes, 65536); }
+/// For a rank that publishes one stream to all: the bytes of a step.
+inline std::size_t published_piece(const team& ranks) { return smaller(ranks.layout().slot_bytes, cached_piece_bytes); }
 
 /// The same for a stream of `bytes` that flows one way. In a few pieces, its readers start before its writer has ended.
 inline std::size_t one_way_piece(const team& ranks, std::size_t bytes) {
-  const std::size_t worth_a_step = ranks.layout().levels == 1 ? 8192 : 65536;
-  return smaller(smaller(ranks.layout().slot_bytes, 131072), larger(round_up(bytes / 4, 4096), worth_a_step));
+  constexpr std::size_t pieces = 4;
+  constexpr std::size_t worth_one_level = 8192;
+  const std::size_t least = ranks.layout().levels == 1 ? worth_one_level : cached_piece_bytes;
+  const std::size_t most = smaller(ranks.layout().slot_bytes, 2 * cached_piece_bytes);
+  return smaller(most, larger(round_up(bytes / pieces, worth_one_level / 2), least));
 }
 
 /// Whether the ranks that read an outbox also fill theirs.
@@ -35,17 +38,32 @@ inline void put(team& ranks, const region& from, std::size_t offset, std::size_t
   else read(from, offset, bytes, outbox);
 }
 
-inline constexpr std::size_t beyond_caches = std::size_t{16} << 20U;
-
-/// An output that no cache holds is streamed, which saves reading what is about to be overwritten.
-inline stores stores_for(const region& out) { return out.bytes >= beyond_caches ? stores::streaming : stores::cached; }
-
-inline void deliver(const region& to, std::size_t offset, std::size_t bytes, const std::byte* from) {
-  write(to, offset, bytes, from, stores_for(to));
+inline stores stores_for(const cursor& at) {
+  return at.chosen == algorithm::streamed ? stores::streaming : stores::cached;
 }
 
-inline void deliver_own(const region& from, const region& to, std::size_t offset, std::size_t piece) {
-  copy(from, to, offset, piece_length(from.bytes, offset, piece), stores_for(to));
+inline void deliver_own(const region& from, const region& to, const cursor& at, std::size_t piece) {
+  copy(from, to, at.offset, piece_length(from.bytes, at.offset, piece), stores_for(at));
+}
+
+struct stretch_of {
+  const region* buffer;
+  std::size_t offset;
+  std::size_t bytes;
+};
+
+/// Empties a cell that another rank has written, and fills it again.
+[[gnu::noinline]] inline void take_and_refill(std::byte* cell, stretch_of to, stretch_of from) {
+  const std::size_t both = smaller(to.bytes, from.bytes);
+  if (!to.buffer->direct() || !from.buffer->direct()) {
+    // Other layouts would pay for each strip.
+    claim_lines(cell, larger(to.bytes, from.bytes));
+    write(*to.buffer, to.offset, to.bytes, cell);
+    return read(*from.buffer, from.offset, from.bytes, cell);
+  }
+  if (both != 0) copy_beside({to.buffer->address(to.offset), cell, cell, from.buffer->address(from.offset), both});
+  if (to.bytes != both) copy_claimed(to.buffer->address(to.offset + both), cell + both, to.bytes - both);
+  read(*from.buffer, from.offset + both, from.bytes - both, cell + both);
 }
 
 inline void publish(team& ranks, const region& from, std::size_t offset, std::size_t piece, flow way) {
@@ -53,10 +71,18 @@ inline void publish(team& ranks, const region& from, std::size_t offset, std::si
   put(ranks, from, offset, bytes, ranks.outbox(bytes), way);
 }
 
-inline void take_published(const team& ranks, std::size_t source, const region& to, std::size_t offset,
-                           std::size_t piece) {
-  const std::size_t bytes = piece_length(to.bytes, offset, piece);
-  deliver(to, offset, bytes, ranks.inbox(source, bytes));
+/// It `claims` an inbox that only this rank reads, and that it fills next.
+[[gnu::noinline]] inline void take(const region& to, const cursor& at, std::size_t bytes, const std::byte* inbox,
+                                   bool claims) {
+  if (claims && bytes > sizeof(mailbox::small) && to.direct() && stores_for(at) == stores::cached)
+    copy_claimed(to.address(at.offset), inbox, bytes);
+  else write(to, at.offset, bytes, inbox, stores_for(at));
+}
+
+inline void take_published(const team& ranks, std::size_t source, const region& to, const cursor& at, std::size_t piece,
+                           flow way) {
+  const std::size_t bytes = piece_length(to.bytes, at.offset, piece);
+  take(to, at, bytes, ranks.inbox(source, bytes), way == flow::both_ways && ranks.size() == 2);
 }
 
 /// For a rank that has a part for each other rank: its outbox holds one cell for each.
@@ -67,9 +93,12 @@ class cells {
     if (parts.is_even()) bytes_ = smaller(bytes_, larger(parts.bytes(0), unit));
   }
 
+  /// For even parts that fit.
+  cells(team& ranks, std::size_t bytes) : ranks_(ranks), bytes_(bytes) {}
+
   /// 0 if not even one unit fits.
   static std::size_t largest(const team& ranks, std::size_t unit) {
-    return round_down(round_down(ranks.layout().slot_bytes / ranks.size(), 64), unit);
+    return exact_quotient(ranks.layout().cell_bytes, unit) * unit;
   }
 
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
@@ -90,8 +119,9 @@ class cells {
         put(ranks_, parts[rank], offset, length, for_rank(rank), way);
   }
 
-  void take(std::size_t source, const region& to, std::size_t offset) const {
-    deliver(to, offset, piece_length(to.bytes, offset, bytes_), from_rank(source));
+  void take(std::size_t source, const region& to, const cursor& at, flow way) const {
+    shm::take(to, at, piece_length(to.bytes, at.offset, bytes_), from_rank(source),
+              way == flow::both_ways && ranks_.is_partner(source));
   }
 
  private:
@@ -122,11 +152,12 @@ progress unless_skewed(team& ranks, const transfer& task, cursor& at) {
       total += task.in.bytes(rank);
     const std::size_t longest = total != 0 ? task.in.longest() : 0;
     const bool is_skewed =
-        longest > many_steps * cells::largest(ranks, 1) && total / ranks.size() < longest / ranks.layout().fan;
-    return ranks.arrive(is_skewed ? notice::is_skewed : 0);
+        longest > many_steps * ranks.layout().cell_bytes && total / ranks.size() < longest / ranks.layout().fan;
+    return ranks.arrive(notice::stages | (is_skewed ? notice::is_skewed : 0));
   }
   if (ranks.has_heard(notice::is_skewed)) return progress::declined;
-  at = {.part = 1};
+  at.steps = 0;
+  at.part = 1;
   return Algorithm(ranks, task, at);
 }
 
@@ -139,21 +170,22 @@ inline progress broadcast(team& ranks, const transfer& task, cursor& at) {
       [&](std::size_t offset) {
         if (is_root) publish(ranks, data, offset, piece, flow::one_way);
       },
-      [&](std::size_t offset) {
-        if (!is_root) take_published(ranks, task.root, data, offset, piece);
+      [&](std::size_t) {
+        if (!is_root) take_published(ranks, task.root, data, at, piece, flow::one_way);
       });
 }
 
 /// Takes a whole piece from `source`, and meanwhile publishes and delivers this rank's next one, if the layouts allow.
 inline bool take_and_publish_next(const team& ranks, const region& in, const partition& out, std::size_t source,
-                                  std::size_t offset) {
+                                  const cursor& at) {
   const std::size_t piece = published_piece(ranks);
-  if (offset + 2 * piece > in.bytes || offset + piece > out.bytes(source) || in.bytes >= beyond_caches ||
-      !in.direct() || !out.direct())
-    return false;
-  std::byte* const joined = out.whole().address();
-  copy_beside(joined + out.start(source) + offset, ranks.inbox(source, piece), ranks.outbox(piece),
-              joined + out.start(ranks.rank()) + offset + piece, in.address(offset + piece), piece);
+  const std::size_t next = at.offset + piece;
+  if (next + piece > in.bytes || next > out.bytes(source) || !in.direct() || !out.direct()) return false;
+  std::byte* const own = out.whole().address(out.start(ranks.rank()) + next);
+  const bool streams = stores_for(at) == stores::streaming;
+  copy_beside({out.whole().address(out.start(source) + at.offset), ranks.inbox(source, piece), ranks.outbox(piece),
+               in.address(next), piece, stores_for(at), ranks.size() == 2, streams ? nullptr : own});
+  if (streams && own != in.address(next)) copy_bytes(own, in.address(next), piece, stores::streaming);
   return true;
 }
 
@@ -172,11 +204,11 @@ inline progress gather(team& ranks, const transfer& task, cursor& at) {
       },
       [&](std::size_t offset) {
         if (!task.plays_root(me)) return;
-        if (!std::exchange(at.is_ahead, false)) deliver_own(in, out[me], offset, piece);
+        if (!std::exchange(at.is_ahead, false)) deliver_own(in, out[me], at, piece);
         for (std::size_t rank = 0; rank != ranks.size(); ++rank) {
           if (rank == me || offset >= out.bytes(rank)) continue;
-          if (is_wanted && !at.is_ahead && take_and_publish_next(ranks, in, out, rank, offset)) at.is_ahead = true;
-          else take_published(ranks, rank, out[rank], offset, piece);
+          if (is_wanted && !at.is_ahead && take_and_publish_next(ranks, in, out, rank, at)) at.is_ahead = true;
+          else take_published(ranks, rank, out[rank], at, piece, way);
         }
       });
 }
@@ -190,24 +222,24 @@ inline progress scatter(team& ranks, const transfer& task, cursor& at) {
       [&](std::size_t offset) {
         if (is_root) table.scatter(task.in, offset, flow::one_way);
       },
-      [&](std::size_t offset) {
-        if (is_root) deliver_own(task.in[task.root], out, offset, table.bytes());
-        else table.take(task.root, out, offset);
+      [&](std::size_t) {
+        if (is_root) deliver_own(task.in[task.root], out, at, table.bytes());
+        else table.take(task.root, out, at, flow::one_way);
       });
 }
 
 /// Takes a whole cell from each rank, and meanwhile fills its next one, if the parts and their layouts allow it.
 inline bool take_and_scatter_next(const team& ranks, const cells& table, const partition& in, const partition& out,
-                                  std::size_t offset) {
+                                  const cursor& at) {
   const std::size_t cell = table.bytes();
+  const std::size_t offset = at.offset;
   if (!in.direct() || !out.direct()) return false;
   for (std::size_t rank = 0; rank != ranks.size(); ++rank)
-    if (offset + 2 * cell > in.bytes(rank) || offset + cell > out.bytes(rank) || out.bytes(rank) >= beyond_caches)
-      return false;
+    if (offset + 2 * cell > in.bytes(rank) || offset + cell > out.bytes(rank)) return false;
   for (std::size_t rank = 0; rank != ranks.size(); ++rank)
     if (rank != ranks.rank())
-      copy_beside(out.whole().address(out.start(rank) + offset), table.from_rank(rank), table.for_rank(rank),
-                  table.for_rank(rank), in.whole().address(in.start(rank) + offset + cell), cell);
+      copy_beside({out.whole().address(out.start(rank) + offset), table.from_rank(rank), table.for_rank(rank),
+                   in.whole().address(in.start(rank) + offset + cell), cell, stores_for(at), ranks.is_partner(rank)});
   return true;
 }
 
@@ -222,10 +254,10 @@ inline progress alltoall(team& ranks, const transfer& task, cursor& at) {
         if (!at.is_ahead) table.scatter(in, offset, flow::both_ways);
       },
       [&](std::size_t offset) {
-        deliver_own(in[me], out[me], offset, table.bytes());
-        at.is_ahead = take_and_scatter_next(ranks, table, in, out, offset);
+        deliver_own(in[me], out[me], at, table.bytes());
+        at.is_ahead = take_and_scatter_next(ranks, table, in, out, at);
         for (std::size_t rank = 0; !at.is_ahead && rank != ranks.size(); ++rank)
-          if (rank != me && offset < out.bytes(rank)) table.take(rank, out[rank], offset);
+          if (rank != me && offset < out.bytes(rank)) table.take(rank, out[rank], at, flow::both_ways);
       });
 }
 

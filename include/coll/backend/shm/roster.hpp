@@ -83,8 +83,7 @@ class roster {
 
   [[nodiscard, gnu::cold]] bool can_wake(std::size_t place) const {
     const os::process_id other = entry_at(place).process.load();
-    return other.number != 0 && other.name_space == self_.name_space &&
-           os::wake_thread(other.number, entry_at(place).helper.load(), 0);
+    return other.is_seen_by(self_) && os::wake_thread(other.number, entry_at(place).helper.load(), 0);
   }
 
   /// It wakes nobody while the `call` cannot end in any case.
@@ -108,6 +107,16 @@ class roster {
   /// sequentially consistent, so one sees the other.
   void begin_visit(const call_site& site) { mine_->is_visiting.store(true), require_no_failure(site); }
   void end_visit() { mine_->is_visiting.store(false, std::memory_order_release); }
+
+  /// After reading what others have lent: one that has given up may have changed it meanwhile. The store keeps those
+  /// reads before the look.
+  void require_lenders_waiting(const call_site& site) { mine_->is_visiting.store(false), require_no_failure(site); }
+
+  /// Copies from another rank's process. Returns false if the system refuses.
+  [[nodiscard]] bool read_from(std::size_t place, const std::byte* address, std::size_t bytes, std::byte* to) const {
+    const os::process_id other = entry_at(place).process.load();
+    return other.is_seen_by(self_) && os::read_process(other.number, address, bytes, to) == 0;
+  }
 
   [[nodiscard, gnu::cold]] bool has_visitors() const {
     for (std::size_t place = 0; place != size_; ++place)

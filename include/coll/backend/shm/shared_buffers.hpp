@@ -1,9 +1,10 @@
-// The back end for shared buffers: one step to learn that all ranks use the same places, the work straight on all
-// ranks' buffers, and one step to learn that nobody needs this rank's buffer any longer.
+// The back end that folds in shared buffers: one step to learn that all ranks use the same places, the work straight on
+// all ranks' buffers, and one step to learn that nobody needs this rank's buffer any longer.
 #pragma once
 
 #include <mutex>
 
+#include "coll/backend/shm/loans.hpp"
 #include "coll/backend/shm/reduce.hpp"
 #include "coll/data/overlap.hpp"
 
@@ -21,7 +22,7 @@ struct shared_place {
 
 /// The areas of memory that all ranks of a team have mapped for the user's data, each with one part for each rank. A
 /// buffer may be dropped on any thread, so the list has a lock.
-class shared_areas {
+class shared_areas final : public mapped_areas {
  public:
   /// All ranks add their areas in the same order.
   void add(std::byte* first_part, std::size_t stride, std::size_t rank) {
@@ -37,14 +38,22 @@ class shared_areas {
 
   /// Empty unless the region lies without gaps in one of this rank's parts.
   [[nodiscard]] shared_place find(const region& buffer) {
-    const auto address = reinterpret_cast<std::uintptr_t>(buffer.address());
-    const std::scoped_lock lock{changing_};
-    const std::size_t count = buffer.direct() ? count_up_to(address) : 0;
-    if (count == 0) return {};
-    const auto& [own_part, start] = areas_[count - 1];
-    const std::size_t offset = address - own_part;
-    if (offset >= start.stride || buffer.bytes > start.stride - offset) return {};
+    const auto [start, offset] = holder_of(buffer);
+    if (!start) return {};
     return {start.in_first_part + offset, start.stride, mix(mix(1, start.key), offset)};
+  }
+
+  [[nodiscard]] loan locate(const region& part) override {
+    const shared_place start = holder_of(part).first;
+    return {part.address(), start.key, start ? to_size(part.address() - start.in_first_part) : 0};
+  }
+
+  /// The lock keeps the area mapped.
+  bool visit(const loan& lent, callback<void(const std::byte*)> read) override {
+    const std::scoped_lock lock{changing_};
+    for (const area& next : areas_)
+      if (next.start.key == lent.area) return read(next.start.in_first_part + lent.offset), true;
+    return false;
   }
 
  private:
@@ -52,6 +61,18 @@ class shared_areas {
     std::uintptr_t own_part;
     shared_place start;
   };
+
+  /// The start of its area, and how far it lies in this rank's part.
+  [[nodiscard]] std::pair<shared_place, std::size_t> holder_of(const region& buffer) {
+    const auto address = reinterpret_cast<std::uintptr_t>(buffer.address());
+    const std::scoped_lock lock{changing_};
+    const std::size_t count = buffer.direct() ? count_up_to(address) : 0;
+    if (count == 0) return {};
+    const auto& [own_part, start] = areas_[count - 1];
+    const std::size_t offset = address - own_part;
+    if (offset >= start.stride || buffer.bytes > start.stride - offset) return {};
+    return {start, offset};
+  }
 
   [[nodiscard]] std::size_t count_up_to(std::uintptr_t address) const {
     return areas_.partition_point([address](const area& next) { return next.own_part <= address; });
@@ -66,7 +87,9 @@ class shared_buffers_backend final : public backend {
  public:
   /// It may use the areas of a `lender`, whose team has the same ranks.
   explicit shared_buffers_backend(team& ranks, std::shared_ptr<shared_buffers_backend> lender = {})
-      : ranks_(ranks), lender_(std::move(lender)) {}
+      : ranks_(ranks), lender_(std::move(lender)) {
+    ranks.areas = &areas_;
+  }
 
   /// They serve even when the team is gone.
   [[nodiscard]] shared_areas& areas() { return areas_; }
@@ -86,7 +109,7 @@ class shared_buffers_backend final : public backend {
     if (ranks_.has_heard(notice::disagrees)) return progress::declined;
     has_worked_ = true;
     ranks_.members().begin_visit(*task_->site);
-    with_staging([this] { work(*task_); });
+    with_staging([this] { task_->kind->id == transfer_kind::fold ? fold_own_slice(*task_) : fold_own_part(*task_); });
     ranks_.members().end_visit();
     return ranks_.arrive();
   }
@@ -105,14 +128,11 @@ class shared_buffers_backend final : public backend {
 
   bool locate(const transfer& task) {
     const transfer_kind kind = task.kind->id;
-    if (kind == transfer_kind::barrier || kind == transfer_kind::scatter) return false;
-    if (task.op.type != nullptr && !can_reduce(ranks_, task.op)) return false;
+    if (kind != transfer_kind::fold && kind != transfer_kind::reduce_scatter) return false;
+    if (!can_reduce(ranks_, task.op)) return false;
     if (kind == transfer_kind::reduce_scatter && task.in.is_listed()) return locate_each(task.in);
     if (!task.in.direct()) return false;
-    if (gathers_in_place(task)) return locate_each(task.out);
     const region& in = task.in.whole();
-    // Only of even parts does a rank know where they start in the others' inputs.
-    if (kind == transfer_kind::alltoall && (!task.in.is_even() || in.data == task.out.whole().data)) return false;
     in_ = out_ = find(in);
     if (!in_ || kind != transfer_kind::fold || same_elements(in, task.out.whole())) return bool{in_};
     // Off the root, an output that is left empty most likely means that the root works in place.
@@ -131,21 +151,6 @@ class shared_buffers_backend final : public backend {
       if (rank == ranks_.rank()) in_ = {part.in_first_part, part.stride};
     }
     return true;
-  }
-
-  [[nodiscard]] bool gathers_in_place(const transfer& task) const {
-    return task.kind->id == transfer_kind::gather && task.out.is_listed() &&
-           &task.in.whole() == &task.out.whole() + ranks_.rank();
-  }
-
-  void work(const transfer& task) {
-    const transfer_kind kind = task.kind->id;
-    if (kind == transfer_kind::fold) fold_own_slice(task);
-    else if (kind == transfer_kind::reduce_scatter) fold_own_part(task);
-    else if (kind == transfer_kind::broadcast) pull(task.in.whole(), in_.of(task.root));
-    else if (kind == transfer_kind::alltoall) pull_parts(task.out, task.in.start(ranks_.rank()));
-    else if (gathers_in_place(task)) pull_in_place(task.out);
-    else if (task.plays_root(ranks_.rank())) pull_parts(task.out, 0);
   }
 
   /// Rank r folds slice r of all inputs into all outputs.
@@ -171,27 +176,10 @@ class shared_buffers_backend final : public backend {
     for (std::size_t at = 0; at < out.bytes; at += piece) {
       for (std::size_t rank = 0; rank != ranks_.size(); ++rank)
         ranks_.operands()[rank] = in_.of(rank) + task.in.start(ranks_.rank()) + at;
-      fold_into(ranks_, task.op, out, at, smaller(piece, out.bytes - at));
+      const std::size_t bytes = smaller(piece, out.bytes - at);
+      task.op.fold(ranks_.target(out, at), ranks_.operands(), ranks_.size(), bytes, ranks_.size());
+      write(out, at, bytes, ranks_.target(out, at));
     }
-  }
-
-  static void pull(const region& to, const std::byte* from) {
-    constexpr std::size_t piece = std::size_t{1} << 18U;
-    for (std::size_t at = 0; at < to.bytes; at += piece) deliver(to, at, smaller(piece, to.bytes - at), from + at);
-  }
-
-  /// Each rank begins with its own part, so that not all read from one at a time.
-  void pull_parts(const partition& out, std::size_t offset) const {
-    for (std::size_t turn = 0; turn != ranks_.size(); ++turn) {
-      const std::size_t rank = (ranks_.rank() + turn) % ranks_.size();
-      pull(out[rank], in_.of(rank) + offset);
-    }
-  }
-
-  void pull_in_place(const partition& out) {
-    for (std::size_t turn = 1; turn != ranks_.size(); ++turn)
-      if (const std::size_t rank = (ranks_.rank() + turn) % ranks_.size(); out.bytes(rank) != 0)
-        pull(out[rank], areas_.find(out[rank]).of(rank));
   }
 
   team& ranks_;

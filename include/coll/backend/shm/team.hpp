@@ -12,9 +12,9 @@
 // That is the C++ memory model's promise, so it holds on Arm as on x86.
 #pragma once
 
-#include "coll/backend/backend.hpp"
 #include "coll/backend/shm/layout.hpp"
 #include "coll/backend/shm/one_way.hpp"
+#include "coll/backend/shm/tuning.hpp"
 
 namespace coll::detail::shm {
 
@@ -24,7 +24,13 @@ inline constexpr unsigned disagrees = 1;
 inline constexpr unsigned has_more = 2;
 inline constexpr unsigned offers = 4;
 inline constexpr unsigned is_skewed = 8;
+inline constexpr unsigned stages = 16;  ///< Its data is to pass through the slots.
+inline constexpr unsigned lends = 32;   ///< It is to be read from its process.
+inline constexpr unsigned shares = 64;  ///< It is to be read from a shared buffer.
+inline constexpr unsigned has_no_rider = 128;
 }  // namespace notice
+
+class mapped_areas;
 
 /// The neighboring blocks of ranks whose flags one rank reads at one level.
 struct level {
@@ -45,13 +51,16 @@ class team {
         size_(size),
         roster_(memory, layout.block_bytes, rank, size, names),
         private_(new std::byte[2 * size * sizeof(std::byte*) + scratch_areas * layout.slot_bytes]),
-        level_(level_at(0, 1)) {}
+        level_(level_at(0, 1)) {
+    tuning.reset(size, {});
+  }
   team(const team&) = delete;
   team& operator=(const team&) = delete;
   ~team() { delete[] private_; }
 
   [[nodiscard]] std::size_t rank() const { return rank_; }
   [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] std::uint64_t steps() const { return step_; }
   [[nodiscard]] const team_layout& layout() const { return layout_; }
   [[nodiscard]] roster& members() { return roster_; }
   [[nodiscard]] one_way_writer& one_way() { return one_way_; }
@@ -67,11 +76,23 @@ class team {
     return private_ + 2 * size_ * sizeof(std::byte*) + area * layout_.slot_bytes;
   }
 
+  /// Where a stretch of `out` can be written. A `write` from there completes it, and costs nothing if that is `out`.
+  [[nodiscard]] std::byte* target(const region& out, std::size_t offset) const {
+    return out.direct() ? out.address(offset) : scratch();
+  }
+
+  /// Whether ranks may try to read each other's processes. All stop in the same step.
+  [[nodiscard]] bool may_read_peers() const { return may_read_peers_.load(std::memory_order_relaxed); }
+  void stop_reading_peers() { may_read_peers_.store(false, std::memory_order_relaxed); }
+
   /// What the following steps compare across ranks. A rank that `objects` disagrees with all.
   void sign(std::uint64_t digest, bool objects = false) {
     digest_ = digest;
-    objection_ = objects ? notice::disagrees : 0;
+    standing_ = objects ? notice::disagrees : 0;
   }
+
+  /// Gives a notice in each step until the next `sign`.
+  void insist(unsigned notices) { standing_ |= notices; }
 
   /// Where to put `bytes` for the next step.
   [[nodiscard]] std::byte* outbox(std::size_t bytes) const {
@@ -83,13 +104,16 @@ class team {
     return bytes <= sizeof(mailbox::small) ? box(rank, 0, step_).small : slot(rank, side_);
   }
 
+  /// Whether this rank is the next to fill the slot that `rank` has filled.
+  [[nodiscard]] bool is_partner(std::size_t rank) const { return rank == (rank_ ^ 1U); }
+
   /// Makes the next outbox the very slot that this rank filled for the step before last, with whatever others have
   /// written to it since. All ranks or none call it after a step.
   void keep_outbox() { traded_[side_ ^ 1U] ^= 1U; }
 
   /// Begins a step, which lasts until `test` returns true.
   progress arrive(unsigned notices = 0) {
-    begin_step(digest_, notices | objection_);
+    begin_step(digest_, notices | standing_);
     side_ ^= 1U;
     // Pairs of ranks trade slots, so that a rank writes to the cache lines that it has just read. Those are already
     // near it; lines that it wrote last have moved to their reader.
@@ -100,6 +124,15 @@ class team {
   /// Begins a step without an outbox, in which ranks agree only if all have made the same call and offered the same
   /// `key`. Ranks that `arrive` instead repeat their step, so after a refusal all go on as if nobody had asked.
   void offer(std::uint64_t key) { begin_step(mix(digest_, key), notice::offers); }
+
+  /// Between two steps, begins a hop, which lasts until `test_hop` returns true: until the next rank has begun it too.
+  progress follow_next() {
+    hops_of(rank_).store(++hops_, std::memory_order_release);
+    is_following_ = true;
+    return progress::moved;
+  }
+  [[nodiscard]] bool is_following() const { return is_following_; }
+  bool test_hop() { return !(is_following_ = !has_come(next_rank())); }
 
   /// Whether all ranks have come. It calls `visit` at each level as long as all ranks heard of so far agree, and may
   /// start over at level 0.
@@ -120,9 +153,13 @@ class team {
   /// Whether any rank gave this notice in the last step.
   [[nodiscard]] bool has_heard(unsigned what) const { return (heard_ & what) != 0; }
 
-  /// The rank at whose flag `test` has stopped, or `size()` outside a step.
-  [[nodiscard]] std::size_t awaited_peer() const { return block_ < level_.blocks ? peer(level_, block_) : size_; }
-  [[nodiscard]] bool has_come(std::size_t rank) const { return is_raised(flag_of(rank)); }
+  /// The rank that a test has stopped at, or `size()` outside a step or hop.
+  [[nodiscard]] std::size_t awaited_peer() const {
+    return is_following_ ? next_rank() : block_ < level_.blocks ? peer(level_, block_) : size_;
+  }
+  [[nodiscard]] bool has_come(std::size_t rank) const {
+    return is_following_ ? hops_of(rank).load(std::memory_order_acquire) >= hops_ : is_raised(flag_of(rank));
+  }
 
   /// Points `operands()` at the payloads of the blocks, in rank order.
   void collect(const level& at, std::size_t bytes) const {
@@ -137,8 +174,16 @@ class team {
   }
 
   std::uint64_t slices_offered = 0;  ///< What the counts of `work()` come to, once the last step's slices are folded.
+  tuning_table tuning;
+  mapped_areas* areas = nullptr;  ///< Null until there is a shared buffer.
 
  private:
+  [[nodiscard]] std::size_t next_rank() const { return rank_ + 1 != size_ ? rank_ + 1 : 0; }
+
+  [[nodiscard]] std::atomic<std::uint64_t>& hops_of(std::size_t rank) const {
+    return reinterpret_cast<hop_count*>(memory_ + rank * layout_.block_bytes + team_layout::hops_offset)->value;
+  }
+
   [[nodiscard]] mailbox& box(std::size_t rank, std::size_t number, std::uint64_t step) const {
     return *reinterpret_cast<mailbox*>(memory_ + rank * layout_.block_bytes +
                                        team_layout::mailbox_offset(number, step));
@@ -214,9 +259,12 @@ class team {
   std::byte* private_;
   one_way_writer one_way_;
   std::uint64_t digest_ = 0;
-  unsigned objection_ = 0;
+  unsigned standing_ = 0;
   unsigned side_ = 0;     ///< Which of the two slots the last step published.
   unsigned traded_[2]{};  ///< For each side, whether a rank uses its partner's slot.
+  std::uint64_t hops_ = 0;
+  bool is_following_ = false;
+  std::atomic<bool> may_read_peers_{true};
 
   // The step that is under way, or was last.
   std::uint64_t step_ = 0;

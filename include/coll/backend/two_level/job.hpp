@@ -5,6 +5,7 @@
 #pragma once
 
 #include "coll/backend/mpi/requests.hpp"
+#include "coll/backend/shm/loans.hpp"
 #include "coll/backend/shm/reduce.hpp"
 #include "coll/backend/shm/slots.hpp"
 #include "coll/backend/two_level/node_map.hpp"
@@ -33,11 +34,11 @@ struct algorithm {
 /// The transfers that stay on a node. None of them declines.
 namespace on_node {
 inline constexpr pattern barrier{transfer_kind::barrier, &shm::barrier};
-inline constexpr pattern broadcast{transfer_kind::broadcast, &shm::broadcast};
+inline constexpr pattern broadcast{transfer_kind::broadcast, &shm::loans::or_else<shm::broadcast>};
 inline constexpr pattern reduce{.id = transfer_kind::fold, .shm = &shm::fold, .fold_to_targets = &shm::fold_for_all};
 inline constexpr pattern scan{.id = transfer_kind::fold, .shm = &shm::fold, .fold_to_targets = &shm::fold_prefixes};
 inline constexpr pattern reduce_scatter{transfer_kind::reduce_scatter, &shm::reduce_scatter};
-inline constexpr pattern gather{transfer_kind::gather, &shm::gather};
+inline constexpr pattern gather{transfer_kind::gather, &shm::loans::or_else<shm::gather>};
 inline constexpr pattern scatter{transfer_kind::scatter, &shm::scatter};
 inline constexpr pattern alltoall{transfer_kind::alltoall, &shm::alltoall};
 }  // namespace on_node
@@ -52,7 +53,7 @@ class job {
         index(near.rank()),
         node_size(near.size()),
         parts(2 * node_size),
-        largest_unit_(round_down(shm::team_layout{nodes.largest(), bounds}.slot_bytes / nodes.largest(), 64)),
+        largest_unit_(shm::team_layout{nodes.largest(), bounds}.cell_bytes),
         slots_(near),
         comm_(comm),
         tag_(tag) {}
