@@ -68,15 +68,14 @@ using enum tuned;
 inline constexpr std::size_t kib = 1024;
 inline constexpr std::size_t mib = kib * kib;
 
-/// Entries for two ranks come from `coll_bench --tune`, and the others from counts of cache lines and meetings.
+/// The entries for two ranks are measured. Those for more follow from counts of cache lines and meetings.
 inline constexpr tuning_entry entries[]{
-    // Every rank reads all inputs, as long as that costs less than a second meeting.
-    {allreduce, sliced, 32 * kib + 1, 2},
+    // Each rank reads all inputs only while that costs less than a second meeting.
+    {allreduce, sliced, 64 * kib},
     {allreduce, two_shot, 4 * kib + 1, 3},
-    {allreduce, two_shot, 2 * kib + 1, 5},
     {allreduce, butterfly, 0, 9},
-    {allreduce, two_shot, 2 * kib + 1, 9},
-    // Ranks write side by side in one slot only where their slices are pages apart, beyond each other's prefetchers.
+    {allreduce, two_shot, 2 * kib + 1, 5},
+    // Ranks write side by side in one slot only where their slices lie pages apart, beyond each other's prefetchers.
     {allreduce, sliced, 64 * kib, 3},
     {allreduce, two_shot, 64 * kib, 5},
     {allreduce, sliced, 256 * kib, 5},
@@ -86,14 +85,18 @@ inline constexpr tuning_entry entries[]{
     {reduce, two_shot, 2 * kib + 1, 3},
     {scan, butterfly, 0, 9},
     {scan, sliced, 2 * kib + 1, 3},
+    // One copy by the system wins where two would share the caches or the memory's bandwidth.
+    {alltoall, direct, 256 * kib},
+    {alltoall, buffered, 2 * mib},
     // An output that no cache holds is not worth reading before it is overwritten.
     {broadcast, streamed, 16 * mib},
-    {allgather, streamed, 4 * mib},
-    {gather, streamed, 4 * mib},
+    {allgather, streamed, 16 * mib},
+    {gather, streamed, 16 * mib},
     {scatter, streamed, 16 * mib},
-    {alltoall, direct, 128 * kib},
-    {alltoall, streamed, 2 * mib},
-    {alltoall, direct, 128 * kib, 3}};
+    {alltoall, streamed, 16 * mib},
+    // The root of a scatter would else copy every part by itself.
+    {alltoall, direct, 256 * kib, 3},
+    {scatter, direct, 256 * kib, 4}};
 }  // namespace default_tuning
 
 /// For one number of ranks. The last entry that holds wins.
