@@ -54,9 +54,34 @@ template <op_kind Kind, class Vector>
   else a = a < b ? b : a;
 }
 
+/// Gives a kernel `bulk`, which runs its `fold_bulk` in the widest vectors at hand, of at most `MostBytes`.
+template <class Kernel, class Job, std::size_t MostBytes = 64>
+struct widest_vectors {  // NOLINT(bugprone-crtp-constructor-accessibility): it has no objects
+#ifdef __x86_64__
+  // Every processor with AVX2 takes the other two. Each further set of them would add to every build.
+  [[gnu::target("avx2,f16c,prfchw"), gnu::flatten]] static std::size_t bulk_avx2(const Job& job) {
+    return Kernel::template fold_bulk<32>(job);
+  }
+
+  [[gnu::target("avx512f,avx512bw,avx512dq,avx512vl,f16c,prfchw"), gnu::flatten]] static std::size_t bulk_avx512(
+      const Job& job) {
+    return Kernel::template fold_bulk<MostBytes>(job);
+  }
+
+  static std::size_t bulk(const Job& job) {
+    if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))
+      return bulk_avx512(job);
+    return __builtin_cpu_supports("avx2") ? bulk_avx2(job) : 0;
+  }
+#else
+  static std::size_t bulk(const Job& job) { return Kernel::template fold_bulk<16>(job); }
+#endif
+};
+
 /// A built-in reduction of elements stored in format `In`, giving elements in format `Out`.
 template <op_kind Kind, class In, class Out = In>
-class vector_kernel {
+class vector_kernel
+    : public widest_vectors<vector_kernel<Kind, In, Out>, fold_job, one_of<binary16_format, In, Out> ? 32 : 64> {
   using number = typename In::number;
 
   /// One or two vectors of `N` lanes.
@@ -110,29 +135,8 @@ class vector_kernel {
     fold_groups<group<1, 0>>(job, fold_groups<group<16 / sizeof(number), 0>>(job, at));
   }
 
-#ifdef __x86_64__
-  // Every processor with AVX2 takes the other two. Each further set of them would add to every build.
-  [[gnu::target("avx2,f16c,prfchw"), gnu::flatten]] static std::size_t bulk_avx2(const fold_job& job) {
-    return fold_bulk<32>(job);
-  }
-
-  [[gnu::target("avx512f,avx512bw,avx512dq,avx512vl,f16c,prfchw"), gnu::flatten]] static std::size_t bulk_avx512(
-      const fold_job& job) {
-    constexpr bool converts = std::same_as<In, binary16_format> || std::same_as<Out, binary16_format>;
-    return fold_bulk<(converts ? 32 : 64)>(job);
-  }
-
-  static std::size_t bulk(const fold_job& job) {
-    if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))
-      return bulk_avx512(job);
-    return __builtin_cpu_supports("avx2") ? bulk_avx2(job) : 0;
-  }
-#else
-  static std::size_t bulk(const fold_job& job) { return fold_bulk<16>(job); }
-#endif
-
   static void fold(const fold_job& job) {
-    if (const std::size_t done = job.count * sizeof(number) < 64 ? 0 : bulk(job); done != job.count)
+    if (const std::size_t done = job.count * sizeof(number) < 64 ? 0 : vector_kernel::bulk(job); done != job.count)
       fold_rest(job, done);
   }
 };
