@@ -117,6 +117,9 @@ inline void race_exact_sums(const session& at) {
   std::uniform_real_distribution<double> unit{-1, 1};
   race_exact_sum<double>(at, "double", unit);
   race_exact_sum<double>(at, "one magnitude", [](auto&) { return 0.1; });
+  race_exact_sum<double>(at, "normal", std::normal_distribution<double>{});
+  race_exact_sum<double>(at, "half zeros", [&](auto& engine) { return std::max(unit(engine), 0.0); });
+  race_exact_sum<double>(at, "1e-20 to 1e20", [&](auto& engine) { return std::pow(1e20, unit(engine)); });
   race_exact_sum<double>(at, "1e-300 to 1e300", [&](auto& engine) { return std::pow(1e300, unit(engine)); });
   race_exact_sum<float>(at, "float", unit);
 }

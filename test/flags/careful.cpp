@@ -51,6 +51,9 @@ int main() {
 
   expect(std::isnan(mine::exact_sum(comm, {INFINITY, -INFINITY})) && std::isinf(mine::exact_sum(comm, {INFINITY})),
          "exact sum");
+  std::vector<double> terms(100, 0x1p-40);
+  terms[0] = 0x1p40, terms[50] = -0x1p40;
+  expect(mine::exact_sum(comm, terms) == 98 * p * 0x1p-40, "exact sum in vectors");
   const std::vector<double> numbers = mine::spaced(comm, 0.1, 9, 0.3);
   for (std::size_t i = 0; i != numbers.size(); ++i) expect(numbers[i] == 0.1 + double(i) * 0.3, "arange");
   try {

@@ -1,39 +1,73 @@
-// Adds doubles without rounding, in integers, so that neither their order nor the compiler's flags matter.
+// Adds floating-point numbers without rounding. All is done in integers, so that neither their order, nor the
+// compiler's flags, nor the thread's floating-point modes matter.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <limits>
-#include <vector>
 
+#include "coll/data/bfloat16.hpp"
 #include "coll/data/integer.hpp"
 #include "coll/data/lanes.hpp"
 
 namespace coll::detail {
 
+/// The bits of a `Real`. A finite magnitude is `significand << place` times the least subnormal number.
+template <class Real>
+struct real_bits {
+  using word = std::conditional_t<sizeof(Real) == 8, std::uint64_t,
+                                  std::conditional_t<sizeof(Real) == 4, std::uint32_t, std::uint16_t>>;
+  static constexpr unsigned precision = is_bfloat16<Real> ? 8 : is_binary16<Real> ? 11 : sizeof(Real) == 4 ? 24 : 53;
+  static constexpr unsigned fraction_bits = precision - 1;
+  static constexpr std::uint64_t least_normal = std::uint64_t{1} << fraction_bits;
+  static constexpr std::uint64_t sign = std::uint64_t{1} << (8 * sizeof(Real) - 1);
+  static constexpr std::uint64_t infinity = sign - least_normal;
+  /// Also the place of infinities and NaNs.
+  static constexpr std::size_t places = (infinity >> fraction_bits) - 1;
+
+  static real_bits at(const std::byte* values, std::size_t index) {
+    return {load_unaligned<word>(values + index * sizeof(Real))};
+  }
+
+  [[nodiscard]] bool is_negative() const { return bits >= sign; }
+  [[nodiscard]] bool is_finite() const { return (bits & infinity) != infinity; }
+  [[nodiscard]] std::size_t place() const { return larger((bits & infinity) >> fraction_bits, 1) - 1; }
+  [[nodiscard]] std::uint64_t fraction() const { return bits & (least_normal - 1); }
+  [[nodiscard]] std::uint64_t significand() const { return fraction() | std::min(bits & infinity, least_normal); }
+
+  std::uint64_t bits;
+};
+
 COLL_DETAIL_PRECISE_BEGIN
 
-/// A fixed-point number wide enough for 2^63 doubles, in units of the least one. After `carry`, two of them are added
+/// Types of one format differ in the NaN that they prefer.
+template <class Real>
+auto usual_nan_bits() {
+  const auto nan = static_cast<Real>(std::numeric_limits<double>::quiet_NaN());
+  return load_unaligned<typename real_bits<Real>::word>(&nan);
+}
+
+COLL_DETAIL_PRECISE_END
+
+/// A fixed-point number wide enough for 2^63 of `Real`, in units of the least one. After `carry`, two of them are added
 /// by adding their words.
+template <class Real>
 class exact_sum {
+  using format = real_bits<Real>;
+
  public:
-  /// The leading 12 bits of a double, and its significand as an integer.
-  static constexpr std::size_t head_of(std::uint64_t bits) { return bits >> 52U; }
-  static constexpr std::uint64_t significand_of(std::uint64_t bits) {
-    return (bits & fraction_mask) | ((bits & exponent_mask) != 0 ? fraction_mask + 1 : 0);
-  }
-  static constexpr bool is_finite(std::uint64_t bits) { return (bits & exponent_mask) != exponent_mask; }
+  static constexpr std::size_t digits = (format::places + format::precision) / 32 + 3;
 
-  void add(std::uint64_t bits) {
-    if (is_finite(bits)) add(head_of(bits), significand_of(bits));
-    else words_[(bits & fraction_mask) != 0 ? nans : infinities + (bits >> 63U)] = 1;
+  void add(format value) {
+    if (value.is_finite()) add(value.place(), value.significand(), value.is_negative());
+    else words_[value.fraction() != 0 ? nans : infinities + (value.is_negative() ? 1 : 0)] = 1;
   }
 
-  /// Adds a sum of significands of doubles that have one head. `carry` is due after 2^30 calls.
-  void add(std::size_t head, std::uint64_t significands) {
-    const std::size_t place = larger(head & 0x7ffU, 1) - 1;
-    const std::int64_t sign = head > 0x7ffU ? -1 : 1;
-    const std::uint64_t upper = significands >> (32 - place % 32);
-    words_[place / 32] += sign * static_cast<std::int64_t>(significands << place % 32 & digit_mask);
+  /// Adds or subtracts `magnitude << place`, in three digits. `carry` is due after 2^30 calls.
+  void add(std::size_t place, std::uint64_t magnitude, bool is_negative) {
+    const std::int64_t sign = 1 - 2 * static_cast<std::int64_t>(is_negative);
+    const std::uint64_t upper = magnitude >> (32 - place % 32);
+    words_[place / 32] += sign * static_cast<std::int64_t>(magnitude << place % 32 & digit_mask);
     words_[place / 32 + 1] += sign * static_cast<std::int64_t>(upper & digit_mask);
     words_[place / 32 + 2] += sign * static_cast<std::int64_t>(upper >> 32U);
   }
@@ -49,99 +83,44 @@ class exact_sum {
     words_[digits - 1] += rest;
   }
 
-  /// The nearest number with `precision` significant bits; a tie goes to the even one.
-  [[nodiscard]] double rounded(int precision) {
-    constexpr double infinity = std::numeric_limits<double>::infinity();
+  /// The bits of the nearest `Real`; a tie goes to the even one.
+  [[nodiscard]] std::uint64_t rounded() {
     const bool rises = words_[infinities] != 0;
     const bool falls = words_[infinities + 1] != 0;
-    if (words_[nans] != 0 || (rises && falls)) return std::numeric_limits<double>::quiet_NaN();
-    if (rises || falls) return rises ? infinity : -infinity;
+    if (words_[nans] != 0 || (rises && falls)) return usual_nan_bits<Real>();
+    if (rises || falls) return format::infinity | (falls ? format::sign : 0);
     carry();
-    if (words_[digits - 1] >= 0) return rounded_magnitude(precision);
+    if (words_[digits - 1] >= 0) return rounded_magnitude();
     for (std::int64_t& word : words_) word = -word;
     carry();
-    return -rounded_magnitude(precision);
+    return format::sign | rounded_magnitude();
   }
 
  private:
-  static constexpr std::uint64_t fraction_mask = (std::uint64_t{1} << 52U) - 1;
-  static constexpr std::uint64_t exponent_mask = std::uint64_t{0x7ff} << 52U;
   static constexpr std::uint64_t digit_mask = 0xffffffffU;
-  static constexpr std::size_t digits = 68;
   static constexpr std::size_t infinities = digits;
   static constexpr std::size_t nans = digits + 2;
 
-  [[nodiscard]] double rounded_magnitude(int precision) const {
+  [[nodiscard]] std::uint64_t rounded_magnitude() const {
     std::size_t used = digits;
     while (used != 0 && words_[used - 1] == 0) --used;
     if (used == 0) return 0;
     const auto digit = [&](std::size_t i) { return i < used ? static_cast<std::uint64_t>(words_[used - 1 - i]) : 0; };
-    const int width = 64 - std::countl_zero(digit(0));
+    const std::size_t width = 64 - to_size(std::countl_zero(digit(0)));
     // The leading 64 bits, of which the last also stands for all that follow.
     std::uint64_t leading = digit(0) << (64 - width) | digit(1) << (32 - width) | digit(2) >> width;
     for (std::size_t i = 2; i < used; ++i) leading |= (i == 2 ? digit(i) << (64 - width) : digit(i)) != 0 ? 1U : 0U;
+    const std::size_t length = 32 * (used - 1) + width;
+    const std::size_t precision = smaller(length, format::precision);
     const std::uint64_t kept = leading >> (64 - precision);
     const bool rounds_up = (leading << precision | (kept & 1U)) > std::uint64_t{1} << 63U;
-    return __builtin_ldexp(static_cast<double>(kept + (rounds_up ? 1 : 0)),
-                           32 * static_cast<int>(used - 1) + width - precision - 1074);
+    // A significand's leading bit, and a carry out of it, count toward the exponent.
+    const std::uint64_t bits =
+        (std::uint64_t{length - precision} << format::fraction_bits) + kept + (rounds_up ? 1 : 0);
+    return bits < format::infinity ? bits : format::infinity;
   }
 
   std::array<std::int64_t, digits + 3> words_{};
-};
-
-COLL_DETAIL_PRECISE_END
-
-template <class Real>
-std::uint64_t double_bits_at(const std::byte* values, std::size_t index) {
-  return bits_of(load_unaligned<Real>(values + index * sizeof(Real)));
-}
-
-/// Stands before an `exact_sum` for many values: each costs one addition, to the bin for its sign and exponent.
-class exponent_bins {
- public:
-  /// From this many values on, the bins repay the time it takes to drain them.
-  static constexpr std::size_t worthwhile = 256;
-
-  template <class Real>
-  void add(const std::byte* values, std::size_t count, exact_sum& total) {
-    bins_.resize(heads * ways);
-    std::uint64_t* const bins = bins_.data();
-    std::uint64_t used = used_;
-    const auto add_one = [&](std::size_t index, std::size_t way) __attribute__((always_inline)) {
-      const std::uint64_t bits = double_bits_at<Real>(values, index);
-      if (!exact_sum::is_finite(bits)) [[unlikely]]
-        return total.add(bits);
-      std::uint64_t& bin = bins[exact_sum::head_of(bits) * ways + way];
-      used |= std::uint64_t{1} << exact_sum::head_of(bits) / group;
-      bin += exact_sum::significand_of(bits);
-      if (bin >> 63U != 0) [[unlikely]]
-        total.add(exact_sum::head_of(bits), std::exchange(bin, 0));
-    };
-    std::size_t i = 0;
-    for (; i + ways <= count; i += ways) {
-      add_one(i, 0);
-      add_one(i + 1, 1);
-    }
-    if (i != count) add_one(i, 0);
-    used_ = used;
-  }
-
-  void drain(exact_sum& total) {
-    for (; used_ != 0; used_ &= used_ - 1) {
-      const std::size_t first = to_size(std::countr_zero(used_)) * group * ways;
-      for (std::size_t i = first; i != first + group * ways; ++i)
-        if (bins_[i] != 0) total.add(i / ways, std::exchange(bins_[i], 0));
-    }
-  }
-
- private:
-  static constexpr std::size_t heads = 4096;
-  static constexpr std::size_t group = heads / 64;
-  /// Neighbors often share an exponent, and would wait for each other at a single bin.
-  static constexpr std::size_t ways = 2;
-
-  std::vector<std::uint64_t> bins_;
-  std::uint64_t used_ = 0;  ///< One bit for each group of heads.
 };
 
 }  // namespace coll::detail

@@ -14,28 +14,34 @@ inline array_layout folded_layout(const array_layout& layout, axis_set folded) {
   return {extents, axis_without(layout.axis, folded), layout.offsets, layout.reversed};
 }
 
+/// Returns the axes that are folded.
+inline axis_set check_fold(array_terms& terms, const array_state& source, integer_span given, const reducer& op,
+                           const call_site& site) {
+  const array_layout& layout = source.layout;
+  axis_set folded = given.empty() ? every_axis : 0;
+  terms.name(source);
+  terms.call.reduction = op.type;
+  for (const any_integer along : given) {
+    const std::size_t axis = checked_axis(along, layout.extents, site);
+    if (has_axis(folded, axis)) site.fail({"axis ", axis, " of shape ", shape_text(layout.extents), " is given twice"});
+    folded |= 1U << axis;
+    if (given.size() == 1) terms.call.axis = axis;
+  }
+  terms.add(folded);
+  if (op.identity == nullptr && without(layout.extents, ~folded).count() == 0)
+    site.fail({"shape ", shape_text(layout.extents), " has no elements to reduce, and ", op.type->name.text,
+               " has no identity"});
+  return folded;
+}
+
 COLL_DETAIL_INLINE fold_plan prepare_fold(const array_state& source, integer_span given, const reducer& op,
                                           const array_kind* kind, const call_site& site) {
-  const array_layout& layout = source.layout;
-  array_state result{source.comm};
-  axis_set folded = given.empty() ? every_axis : 0;
+  fold_plan plan{{source.comm}};
   agree_on(source.comm, site, [&](array_terms& terms) {
-    terms.name(source);
-    terms.call.reduction = op.type;
-    for (const any_integer along : given) {
-      const std::size_t axis = checked_axis(along, layout.extents, site);
-      if (has_axis(folded, axis))
-        site.fail({"axis ", axis, " of shape ", shape_text(layout.extents), " is given twice"});
-      folded |= 1U << axis;
-      if (given.size() == 1) terms.call.axis = axis;
-    }
-    terms.add(folded);
-    if (op.identity == nullptr && without(layout.extents, ~folded).count() == 0)
-      site.fail({"shape ", shape_text(layout.extents), " has no elements to reduce, and ", op.type->name.text,
-                 " has no identity"});
-    if (kind != nullptr) result = kind->make(source.comm, folded_layout(layout, folded));
+    plan.folded = check_fold(terms, source, given, op, site);
+    if (kind != nullptr) plan.result = kind->make(source.comm, folded_layout(source.layout, plan.folded));
   });
-  return {std::move(result), folded};
+  return plan;
 }
 
 class array_folder {
@@ -130,9 +136,11 @@ COLL_DETAIL_INLINE void fold_to_value(const array_state& source, const reducer& 
               [&](call_sequence& via) { array_folder{op, source.element(), via}.fold_all(source, value); });
 }
 
-COLL_DETAIL_INLINE void allreduce_words(const communicator& comm, const region& words, const reducer& op,
-                                        const call_site& site) {
-  communicate(comm, site, [&](call_sequence& via) { via({&patterns::allreduce, words, words, op}); });
+COLL_DETAIL_INLINE void allreduce_words(const array_state& source, const region& words, const reducer& op,
+                                        const reducer* whole, const call_site& site) {
+  const auto body = [&](call_sequence& via) { via({&patterns::allreduce, words, words, op}); };
+  if (whole == nullptr) return communicate(source.comm, site, body);
+  communicate(source.comm, site, [&](array_terms& terms) { check_fold(terms, source, {}, *whole, site); }, body);
 }
 
 COLL_DETAIL_INLINE array_state fold_to_array(const array_state& source, integer_span given, const reducer& op,

@@ -61,6 +61,8 @@ fold_plan prepare_fold(const array_state& source, integer_span given, const redu
 void fold_to_value(const array_state& source, const reducer& op, void* value, const call_site& site);
 array_state fold_to_array(const array_state& source, integer_span given, const reducer& op, const array_kind& kind,
                           const call_site& site);
-void allreduce_words(const communicator& comm, const region& words, const reducer& op, const call_site& site);
+/// With `whole`, it is all of a fold of `source` to a value by that reduction, and makes the checks of `prepare_fold`.
+void allreduce_words(const array_state& source, const region& words, const reducer& op, const reducer* whole,
+                     const call_site& site);
 
 }  // namespace coll::detail
