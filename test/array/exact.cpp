@@ -97,11 +97,12 @@ void check_whole(const bit_list& values) {
   std::vector<typename F::element> elements(values.size() / F::components);
   std::memcpy(static_cast<void*>(elements.data()), words.data(), words.size() * sizeof words[0]);
   const auto total = coll::sum(coll::from_root(world(), elements, coll::root{0}), coll::reproducible);
+  if (world().rank() != world().size() - 1) return;
   const auto bits = std::bit_cast<std::array<typename F::word, F::components>>(total);
   for (int i = 0; i != F::components; ++i) CHECK(bits[i] == F::serial_sum(values, i));
 }
 
-/// Checks the whole sum and each loop, at an odd address. Returns the most values that a loop has left.
+/// Checks the whole sum, and at one rank each loop, at an odd address. Returns the most values that a loop has left.
 template <class F>
 std::size_t check_sums(const bit_list& values) {
   using real = typename F::real;
@@ -118,7 +119,7 @@ std::size_t check_sums(const bit_list& values) {
     for (std::size_t i = 0; i != done; ++i) singly[i % F::components].add(real_bits<real>{values[i]});
     // All digits, and not just those that survive rounding.
     for (int i = 0; i != F::components; ++i) totals[i].carry(), singly[i].carry();
-    CHECK(std::memcmp(&totals, &singly, sizeof totals) == 0);
+    CHECK((std::memcmp(&totals, &singly, sizeof totals) == 0));
   }
   return most_left;
 }

@@ -27,7 +27,9 @@ class exponent_bins {
         return totals[way % Components].add(value);
       const std::size_t head = value.bits >> format::fraction_bits;
       is_used_[head / run] = true;
-      if ((bins[head * ways + way] += value.significand()) >> 63U != 0) [[unlikely]]
+      std::uint64_t& bin = bins[head * ways + way];
+      bin += value.significand();
+      if (bin >> 63U != 0) [[unlikely]]
         empty(head * ways + way, totals);
     };
     std::size_t i = 0;

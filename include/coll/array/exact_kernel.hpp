@@ -69,7 +69,8 @@ class exact_kernel : public widest_vectors<exact_kernel<Real, Components>, exact
   [[gnu::always_inline]] static place_range range_of(const exact_job<Real>& block) {
     // AVX2 has no minimum of 64 bits, and an exponent lies in the upper 32.
     using parts = lanes<std::uint32_t, N * sizeof(word) / 4>;
-    parts least = ~parts{};
+    parts least;
+    std::memset(&least, 0xff, sizeof least);  // nvcc crashes on a constant expression for this.
     parts greatest{};
     for (std::size_t i = 0; i != block.count; i += N) {
       lanes<word, N> bits;

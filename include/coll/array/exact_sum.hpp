@@ -29,6 +29,16 @@ struct real_bits {
     return {load_unaligned<word>(values + index * sizeof(Real))};
   }
 
+  /// The types of adapters have NaNs of their own.
+  static std::uint64_t nan() {
+    if constexpr (!std::is_class_v<Real> || std::is_same_v<Real, bfloat16>) {
+      return infinity | least_normal / 2;
+    } else {
+      const auto own = static_cast<Real>(std::numeric_limits<double>::quiet_NaN());
+      return load_unaligned<word>(&own);
+    }
+  }
+
   [[nodiscard]] bool is_negative() const { return bits >= sign; }
   [[nodiscard]] bool is_finite() const { return (bits & infinity) != infinity; }
   [[nodiscard]] std::size_t place() const { return larger((bits & infinity) >> fraction_bits, 1) - 1; }
@@ -37,17 +47,6 @@ struct real_bits {
 
   std::uint64_t bits;
 };
-
-COLL_DETAIL_PRECISE_BEGIN
-
-/// Types of one format differ in the NaN that they prefer.
-template <class Real>
-auto usual_nan_bits() {
-  const auto nan = static_cast<Real>(std::numeric_limits<double>::quiet_NaN());
-  return load_unaligned<typename real_bits<Real>::word>(&nan);
-}
-
-COLL_DETAIL_PRECISE_END
 
 /// A fixed-point number wide enough for 2^63 of `Real`, in units of the least one. After `carry`, two of them are added
 /// by adding their words.
@@ -87,7 +86,7 @@ class exact_sum {
   [[nodiscard]] std::uint64_t rounded() {
     const bool rises = words_[infinities] != 0;
     const bool falls = words_[infinities + 1] != 0;
-    if (words_[nans] != 0 || (rises && falls)) return usual_nan_bits<Real>();
+    if (words_[nans] != 0 || (rises && falls)) return format::nan();
     if (rises || falls) return format::infinity | (falls ? format::sign : 0);
     carry();
     if (words_[digits - 1] >= 0) return rounded_magnitude();
