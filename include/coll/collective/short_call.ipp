@@ -149,7 +149,7 @@ template <class Publish, class Collect, class ThroughMpi>
       [&](shm::team& ranks) {
         for (std::size_t rank = 0; rank != size; ++rank)
           if (rank != ranks.rank())
-            take_short(out + rank * part, shm::cells{ranks, part}.from_rank(rank), part, ranks.is_partner(rank));
+            take_short(out + rank * part, shm::cells{ranks, part}.from_rank(rank), part, rank == ranks.partner());
         copy_short(out + ranks.rank() * part, in + ranks.rank() * part, part);
       },
       [&](MPI_Comm ranks) { return MPI_Alltoall(in, length, MPI_BYTE, out, length, MPI_BYTE, ranks); });

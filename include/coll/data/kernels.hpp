@@ -16,7 +16,13 @@ struct fold_job {
   std::size_t divisor = 1;  ///< Only a mean looks at it.
   void* callable = nullptr;
   std::byte* copy = nullptr;  ///< A second place for the result, which saves a pass over it.
+  /// A hint, with a bit for each of the first inputs: another core has written it, and this one will soon.
+  std::uint64_t claims = 0;
 };
+
+/// How far a loop asks ahead for the cache lines that it needs.
+inline constexpr std::size_t prefetch_bytes = 1024;
+inline constexpr std::size_t cache_line = 64;
 
 using fold_function = void (*)(const fold_job&);
 
@@ -105,6 +111,16 @@ class vector_kernel
     lanes<number, N> vectors[sizeof...(V)];
   };
 
+  /// Past the end, it would take lines from their users.
+  template <std::size_t Bytes>
+  [[gnu::always_inline]] static void prefetch(const fold_job& job, std::size_t inputs, std::size_t offset) {
+    for (std::size_t input = 0; offset + Bytes <= job.count * In::size && input != inputs; ++input)
+      for (std::size_t line = 0; line < Bytes; line += cache_line) {
+        const std::byte* const ahead = job.inputs[input] + offset + line;
+        (job.claims >> input % 64 & 1U) != 0 ? __builtin_prefetch(ahead, 1) : __builtin_prefetch(ahead);
+      }
+  }
+
   /// Folds whole groups from element `at` on, and returns where it stopped. `Pair` says that there are two inputs; with
   /// no inner loop, more cache lines are under way at once.
   template <class Group, bool Pair = false>
@@ -112,6 +128,8 @@ class vector_kernel
     const std::byte* const first = job.inputs[0];
     const std::byte* const second = Pair ? job.inputs[1] : nullptr;
     for (const std::size_t end = round_down(job.count, Group::elements); at < end; at += Group::elements) {
+      if (Group::elements * In::size >= cache_line && job.claims != 0)
+        prefetch<Group::elements * In::size>(job, Pair ? 2 : job.input_count, at * In::size + prefetch_bytes);
       Group total{first + at * In::size};
       for (std::size_t input = 1; input < (Pair ? 2 : job.input_count); ++input)
         total.combine(Group{(Pair ? second : job.inputs[input]) + at * In::size});

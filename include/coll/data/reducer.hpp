@@ -43,8 +43,8 @@ struct reducer {
   const void* identity = nullptr;  ///< One element, where the call has one.
 
   void fold(std::byte* out, const std::byte* const* inputs, std::size_t input_count, std::size_t bytes,
-            std::size_t divisor = 1, std::byte* copy = nullptr) const {
-    type->fold({out, inputs, input_count, exact_quotient(bytes, type->unit), divisor, callable, copy});
+            std::size_t divisor = 1, std::byte* copy = nullptr, std::uint64_t claims = 0) const {
+    type->fold({out, inputs, input_count, exact_quotient(bytes, type->unit), divisor, callable, copy, claims});
   }
 
   // A fold in several stages carries half precision as floats. `bytes` are those of the user's elements.

@@ -3,20 +3,15 @@
 // Such a copy mostly waits for cache lines. The fewer instructions a line takes, the more lines are under way at once.
 #pragma once
 
-#include "coll/data/integer.hpp"
-#include "coll/data/lanes.hpp"
+#include "coll/data/kernels.hpp"
 
 namespace coll::detail {
-
-inline constexpr std::size_t cache_line = 64;
 
 /// A streaming store goes straight to memory, without first fetching its line from whoever holds it.
 enum class stores : bool { cached, streaming };
 
 /// Past this, the C library's copy is the faster.
 inline constexpr std::size_t most_copied_by_lines = std::size_t{1} << 20U;
-/// How far a loop asks ahead for the lines that it needs.
-inline constexpr std::size_t prefetch_bytes = 1024;
 
 /// Asks for a line that is to be written. One that another core holds then crosses once, where a read and a later write
 /// would each wait for that core.
@@ -128,23 +123,14 @@ inline void copy_bytes(std::byte* to, const std::byte* from, std::size_t bytes,
   std::memcpy(to, from, bytes);
 }
 
-inline std::size_t strip_bytes(std::size_t unit) { return larger(exact_quotient(prefetch_bytes, unit), 1) * unit; }
-
-/// Calls `work(offset, length)` for short strips of whole units, each after it has claimed the next one's lines.
-template <class Work>
-void in_claimed_strips(const std::byte* data, std::size_t bytes, std::size_t unit, Work work) {
-  const std::size_t strip = strip_bytes(unit);
-  claim_lines(data, smaller(strip, bytes));
-  for (std::size_t at = 0; at < bytes; at += strip) {
-    if (at + strip < bytes) claim_lines(data + at + strip, smaller(strip, bytes - at - strip));
-    work(at, smaller(strip, bytes - at));
-  }
-}
-
 /// For bytes that another core wrote, and that this one writes next.
 inline void copy_claimed(std::byte* to, const std::byte* from, std::size_t bytes) {
-  in_claimed_strips(from, bytes, 1,
-                    [&](std::size_t at, std::size_t length) { copy_bytes(to + at, from + at, length); });
+  claim_lines(from, smaller(prefetch_bytes, bytes));
+  for (std::size_t at = 0; at < bytes; at += prefetch_bytes) {
+    if (const std::size_t next = at + prefetch_bytes; next < bytes)
+      claim_lines(from + next, smaller(prefetch_bytes, bytes - next));
+    copy_bytes(to + at, from + at, smaller(prefetch_bytes, bytes - at));
+  }
 }
 
 /// Asks for the first lines of what another core wrote, so that they travel while the call that reads them sets out.

@@ -6,8 +6,19 @@
 
 namespace coll::detail::shm {
 
+/// Begins to claim the operand of `rank`, and returns its bit among a kernel's `claims`. The user's code claims
+/// nothing.
+inline std::uint64_t claim_operand(const team& ranks, const reducer& op, std::size_t rank, std::size_t bytes) {
+  claim_lines(ranks.operands()[rank], op.type->is_users ? bytes : smaller(bytes, prefetch_bytes));
+  return std::uint64_t{1} << rank % 64;
+}
+
 /// Writes the fold of all operands to each target that is not null.
 inline void fold_for_all(const team& ranks, const reducer& op, std::size_t bytes, fold_scope) {
+  std::uint64_t claims = 0;
+  for (std::size_t rank = 0; rank != ranks.size(); ++rank)
+    if (rank != ranks.rank() && ranks.operands()[rank] == ranks.targets()[rank])
+      claims |= claim_operand(ranks, op, rank, bytes);
   // This rank's own target comes first, since the others are copied from it.
   std::byte* first = ranks.targets()[ranks.rank()];
   bool is_folded = false;
@@ -16,52 +27,28 @@ inline void fold_for_all(const team& ranks, const reducer& op, std::size_t bytes
     if (next == nullptr || next == first) continue;
     if (first == nullptr) first = next;
     else if (std::exchange(is_folded, true)) copy_bytes(next, first, bytes);
-    else op.fold(first, ranks.operands(), ranks.size(), bytes, ranks.size(), next);
+    else op.fold(first, ranks.operands(), ranks.size(), bytes, ranks.size(), next, claims);
   }
-  if (!is_folded) op.fold(first, ranks.operands(), ranks.size(), bytes, ranks.size());
+  if (!is_folded) op.fold(first, ranks.operands(), ranks.size(), bytes, ranks.size(), nullptr, claims);
 }
 
-/// Calls `fold` strip by strip, and claims ahead those operands whose lines this rank writes next: its targets, and
-/// what lies in its partner's slot. The operands and targets are used up.
-[[gnu::noinline]] inline void fold_in_strips(const team& ranks, const reducer& op, std::size_t bytes,
-                                             targeted_fold fold = &fold_for_all, fold_scope scope = fold_scope::all) {
-  const std::byte** const operands = ranks.operands();
-  std::byte** const targets = ranks.targets();
-  const auto claim = [&](std::size_t offset, std::size_t length) {
-    for (std::size_t rank = 0; length != 0 && rank != ranks.size(); ++rank)
-      if (ranks.is_partner(rank) || (rank != ranks.rank() && operands[rank] == targets[rank]))
-        claim_lines(operands[rank] + offset, length);
-  };
-  const std::size_t strip = strip_bytes(op.type->unit);
-  claim(0, smaller(strip, bytes));
-  for (; bytes > strip; bytes -= strip) {
-    claim(strip, smaller(strip, bytes - strip));
-    fold(ranks, op, strip, scope);
-    for (std::size_t rank = 0; rank != ranks.size(); ++rank) {
-      operands[rank] += strip;
-      if (targets[rank] != nullptr) targets[rank] += strip;
-    }
-  }
-  fold(ranks, op, bytes, scope);
-}
-
-/// The same into one result.
-inline void fold_in_strips(const team& ranks, const reducer& op, std::size_t bytes, std::byte* result) {
-  std::fill_n(ranks.targets(), ranks.size(), nullptr);
-  ranks.targets()[ranks.rank()] = result;
-  fold_in_strips(ranks, op, bytes);
+/// Folds operands that only this rank reads. It claims its partner's, since it fills that slot next.
+inline void fold_cells(const team& ranks, const reducer& op, std::byte* result, std::size_t bytes,
+                       std::byte* copy = nullptr) {
+  const bool claims = ranks.partner() < ranks.size() && bytes > sizeof(mailbox::small);
+  op.fold(result, ranks.operands(), ranks.size(), bytes, ranks.size(), copy,
+          claims ? claim_operand(ranks, op, ranks.partner(), bytes) : 0);
 }
 
 /// Folds the inboxes of the first `count` ranks. `own` stands for this rank's, which is on its way to other cores. An
-/// allreduce of two ranks `is_swap`: each is the only reader of the slot that it fills next.
+/// allreduce of two ranks `is_swap`.
 inline void fold_inboxes(const team& ranks, const reducer& op, std::size_t count, const std::byte* own,
                          std::byte* result, std::size_t bytes, bool is_swap) {
-  const bool claims = is_swap && bytes > sizeof(mailbox::small);
   for (std::size_t rank = 0; rank != count; ++rank) {
     ranks.operands()[rank] = rank == ranks.rank() ? own : ranks.inbox(rank, bytes);
-    if (rank != ranks.rank() && !claims) warm_up(ranks.operands()[rank], bytes);
+    if (rank != ranks.rank() && !is_swap) warm_up(ranks.operands()[rank], bytes);
   }
-  if (claims) fold_in_strips(ranks, op, bytes, result);
+  if (is_swap) fold_cells(ranks, op, result, bytes);
   else op.fold(result, ranks.operands(), count, bytes, count);
 }
 

@@ -121,7 +121,7 @@ class cells {
 
   void take(std::size_t source, const region& to, const cursor& at, flow way) const {
     shm::take(to, at, piece_length(to.bytes, at.offset, bytes_), from_rank(source),
-              way == flow::both_ways && ranks_.is_partner(source));
+              way == flow::both_ways && source == ranks_.partner());
   }
 
  private:
@@ -239,7 +239,7 @@ inline bool take_and_scatter_next(const team& ranks, const cells& table, const p
   for (std::size_t rank = 0; rank != ranks.size(); ++rank)
     if (rank != ranks.rank())
       copy_beside({out.whole().address(out.start(rank) + offset), table.from_rank(rank), table.for_rank(rank),
-                   in.whole().address(in.start(rank) + offset + cell), cell, stores_for(at), ranks.is_partner(rank)});
+                   in.whole().address(in.start(rank) + offset + cell), cell, stores_for(at), rank == ranks.partner()});
   return true;
 }
 

@@ -140,8 +140,7 @@ inline progress reduce_scatter(team& ranks, const transfer& task, cursor& at) {
         for (std::size_t rank = 0; rank != ranks.size(); ++rank) ranks.operands()[rank] = table.from_rank(rank);
         ranks.operands()[ranks.rank()] = readable(task.in[ranks.rank()], offset, bytes, ranks.scratch());
         std::byte* const result = ranks.target(out, offset);
-        if (bytes <= prefetch_bytes) task.op.fold(result, ranks.operands(), ranks.size(), bytes, ranks.size());
-        else fold_in_strips(ranks, task.op, bytes, result);
+        fold_cells(ranks, task.op, result, bytes);
         write(out, offset, bytes, result);
       });
 }

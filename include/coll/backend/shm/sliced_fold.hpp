@@ -100,10 +100,11 @@ class sliced_fold {
     for (std::size_t rank = 0; rank != ranks_.size(); ++rank) {
       std::byte* const cell = ranks_.inbox(rank, chunk_) + me * slice_;
       ranks_.operands()[rank] = rank == me ? readable(in_, offset, bytes, ranks_.scratch()) : cell;
-      ranks_.targets()[rank] = rank == me ? result : published == nullptr && gets_result(rank) ? cell : nullptr;
+      ranks_.targets()[rank] = rank == me ? result : gets_result(rank) ? cell : nullptr;
     }
-    if (published != nullptr && task_.root != me) ranks_.targets()[me == 0 ? 1 : 0] = published;
-    fold_in_strips(ranks_, task_.op, bytes, task_.kind->fold_to_targets, task_.scope);
+    if (published == nullptr) task_.kind->fold_to_targets(ranks_, task_.op, bytes, task_.scope);
+    else if (task_.is_allreduce()) fold_cells(ranks_, task_.op, result, bytes, published);
+    else fold_cells(ranks_, task_.op, result != nullptr ? result : published, bytes);
     if (result != nullptr) write(out_, offset, bytes, result);
   }
 
@@ -128,10 +129,10 @@ class sliced_fold {
     std::byte* const total = ranks_.inbox(owner, chunk_);
     const std::byte* own = readable(in_, offset, bytes, ranks_.scratch());
     if (op.growth() != 1) op.load(ranks_.scratch(1), std::exchange(own, ranks_.scratch(1)), bytes);
-    in_claimed_strips(total, bytes * op.growth(), op.type->unit, [&](std::size_t start, std::size_t length) {
-      const std::byte* const operands[]{total + start, own + start};
-      op.carried().fold(total + start, operands, 2, length);
-    });
+    ranks_.operands()[0] = total;
+    ranks_.operands()[1] = own;
+    op.carried().fold(total, ranks_.operands(), 2, bytes * op.growth(), 1, nullptr,
+                      claim_operand(ranks_, op, 0, bytes));
     if (hop + 1 != ranks_.size()) return;
     std::byte* const result = ranks_.outbox(chunk_) + carried();
     op.finish(result, total, bytes, ranks_.size());

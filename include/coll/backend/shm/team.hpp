@@ -104,8 +104,8 @@ class team {
     return bytes <= sizeof(mailbox::small) ? box(rank, 0, step_).small : slot(rank, side_);
   }
 
-  /// Whether this rank is the next to fill the slot that `rank` has filled.
-  [[nodiscard]] bool is_partner(std::size_t rank) const { return rank == (rank_ ^ 1U); }
+  /// The rank whose slot this one fills next. The last of an odd number has none, and gets `size()`.
+  [[nodiscard]] std::size_t partner() const { return rank_ ^ 1U; }
 
   /// Makes the next outbox the very slot that this rank filled for the step before last, with whatever others have
   /// written to it since. All ranks or none call it after a step.
