@@ -25,6 +25,13 @@ struct envelope {
   fixed_text<64> element_name{};
 };
 
+/// A peer that has merely dropped the communicator may still have a message on its way.
+[[gnu::cold]] inline void require_alive(const context& comm, int peer, const call_site& site) {
+  const shm::roster* const members = comm.members();
+  if (members != nullptr && peer >= 0 && members->presence_of(to_size(peer)) == shm::presence::died)
+    shm::fail_without(to_size(peer), shm::presence::died, "", "this message", site);
+}
+
 class message_call : public call {
  public:
   explicit message_call(const address& other)
@@ -41,12 +48,7 @@ class message_call : public call {
 
   void abandon(shm::presence) noexcept override { requests_.abandon(); }
 
-  /// A peer that has merely dropped the communicator may still have a message on its way.
-  [[gnu::cold]] void check_peers() override {
-    const shm::roster* const members = comm_->members();
-    if (members != nullptr && other_.peer >= 0 && members->presence_of(to_size(other_.peer)) == shm::presence::died)
-      shm::fail_without(to_size(other_.peer), shm::presence::died, "", "this message", site_);
-  }
+  [[gnu::cold]] void check_peers() override { require_alive(*comm_, other_.peer, site_); }
 
   mpi::endpoint other_;
   mpi::request_set requests_;

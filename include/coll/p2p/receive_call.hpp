@@ -5,6 +5,19 @@
 
 namespace coll::detail {
 
+/// For a message that has `bytes` of elements.
+inline status status_of(const MPI_Status& arrival, std::size_t bytes, const element_type& element) {
+  return {arrival.MPI_SOURCE, arrival.MPI_TAG, exact_quotient(bytes, element.size)};
+}
+
+/// For a message of `bytes` that are no whole number of elements, or more than the `room` for them.
+[[noreturn, gnu::cold]] inline void refuse_misfit(const status& found, std::size_t bytes, const element_type& element,
+                                                  std::size_t room, const call_site& site) {
+  if (bytes % element.size != 0)
+    refuse_message(found, site, {"has ", bytes, " bytes, which is no whole number of ", element.name});
+  refuse_message(found, site, {"has ", found.count, " elements, but the buffer holds ", room});
+}
+
 class receive_call : public message_call {
  public:
   /// If `shape` is given, the message must be a tensor, whose extents it takes.
@@ -39,7 +52,7 @@ class receive_call : public message_call {
     const std::size_t total = mpi::received_bytes(status);
     head_ = has_envelope() && total >= sizeof(envelope) ? sizeof(envelope) : 0;
     bytes_ = total - head_;
-    found_ = {status.MPI_SOURCE, status.MPI_TAG, exact_quotient(bytes_, element_.size)};
+    found_ = status_of(status, bytes_, element_);
   }
 
   [[nodiscard]] bool is_whole() const { return found_.count * element_.size == bytes_; }
@@ -55,11 +68,11 @@ class receive_call : public message_call {
   }
 
   [[noreturn]] virtual void refuse_too_long(const region& buffer) const {
-    refuse({"has ", found_.count, " elements, but the buffer holds ", buffer.count()});
+    refuse_misfit(found_, bytes_, element_, buffer.count(), site_);
   }
 
   void require_whole() const {
-    if (!is_whole()) refuse({"has ", bytes_, " bytes, which is no whole number of ", element_.name});
+    if (!is_whole()) refuse_misfit(found_, bytes_, element_, found_.count, site_);
   }
 
   [[noreturn]] void refuse(text_pieces cause) const { refuse_message(found_, site_, cause); }

@@ -12,7 +12,10 @@ namespace coll {
 template <in_place_buffer Data, source Peer = from<1>>
 status recv(const communicator& comm, Data&& data, Peer peer = any_source, tag label = any_tag,
             std::source_location where = std::source_location::current()) {
-  return detail::receive_message(detail::checked_origin(comm, peer, label, {"recv", where}), detail::describe(data));
+  const detail::call_site site{"recv", where};
+  if (status found; detail::receive_plain(*detail::state_of(comm), detail::offer_plain(data, peer, label), site, found))
+    return found;
+  return detail::receive_message(detail::checked_origin(comm, peer, label, site), detail::describe(data));
 }
 
 /// The same, into the buffers of `each(...)`, one after another.

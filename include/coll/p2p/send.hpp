@@ -33,7 +33,9 @@ struct started_send final : request_storage {
 template <buffer Data, destination Peer>
 void send(const communicator& comm, Data&& data, Peer peer, tag label = tag{0},
           std::source_location where = std::source_location::current()) {
-  detail::send_message(detail::checked_destination(comm, peer, label, {"send", where}), detail::describe(data));
+  const detail::call_site site{"send", where};
+  if (detail::send_plain(*detail::state_of(comm), detail::offer_plain(data, peer, label), site)) return;
+  detail::send_message(detail::checked_destination(comm, peer, label, site), detail::describe(data));
 }
 
 /// The same for all buffers of `each(...)`, as one message.

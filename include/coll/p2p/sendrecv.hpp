@@ -11,8 +11,13 @@ namespace coll {
 template <buffer Sent, destination To, in_place_buffer Room, source From>
 status sendrecv(const communicator& comm, Sent&& sent, To to_peer, Room&& room, From from_peer, tag send_tag,
                 tag receive_tag, std::source_location where = std::source_location::current()) {
-  const detail::address to = detail::checked_destination(comm, to_peer, send_tag, {"sendrecv", where});
-  const detail::address from = detail::checked_origin(comm, from_peer, receive_tag, to.site);
+  const detail::call_site site{"sendrecv", where};
+  if (status found;
+      detail::send_and_receive_plain(*detail::state_of(comm), detail::offer_plain(sent, to_peer, send_tag),
+                                     detail::offer_plain(room, from_peer, receive_tag), site, found))
+    return found;
+  const detail::address to = detail::checked_destination(comm, to_peer, send_tag, site);
+  const detail::address from = detail::checked_origin(comm, from_peer, receive_tag, site);
   return detail::send_and_receive(to, detail::describe(sent), from, detail::describe(room));
 }
 

@@ -14,6 +14,28 @@ struct endpoint {
   int tag = 0;
 };
 
+/// For a call whose every instruction counts. One that still runs at its end is given up, as a set's are.
+struct single_request {
+  ~single_request() {
+    if (handle != MPI_REQUEST_NULL) give_up();
+  }
+
+  bool test(const call_site& site, MPI_Status* status = MPI_STATUS_IGNORE) {
+    int done = 0;
+    check_mpi(MPI_Test(&handle, &done, status), site);
+    return done != 0;
+  }
+
+  [[gnu::cold]] void give_up() noexcept {
+    if (mpi_has_ended()) return;
+    if (!is_send) MPI_Cancel(&handle);
+    MPI_Request_free(&handle);
+  }
+
+  MPI_Request handle = MPI_REQUEST_NULL;
+  bool is_send = false;
+};
+
 class request_set {
  public:
   /// What a receive makes of its message's length, unless it demands an exact one.

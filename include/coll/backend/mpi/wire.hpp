@@ -22,12 +22,13 @@ class wire {
 
   /// Elements in one block.
   wire(block data, const element_type& element, const limits& bounds, const call_site& site) {
-    if (data.size() / element.size > bounds.mpi_count) {
+    const std::size_t items = exact_quotient(data.size(), element.size);
+    if (items > bounds.mpi_count) {
       describe_blocks({data}, element, bounds, site);
       return;
     }
     address = data.data();
-    count = static_cast<int>(data.size() / element.size);
+    count = static_cast<int>(items);
     datatype = element.datatype(site.where);
   }
 
@@ -81,6 +82,8 @@ class wire {
 };
 
 inline std::size_t received_bytes(const MPI_Status& status) {
+  // This call is quicker, but gives up at 2 GiB.
+  if (const int few = mpi_query(MPI_Get_count, &status, MPI_BYTE); few != MPI_UNDEFINED) return to_size(few);
   MPI_Count bytes = 0;
   MPI_Get_elements_x(&status, MPI_BYTE, &bytes);
   return static_cast<std::size_t>(bytes);
