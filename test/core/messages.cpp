@@ -106,6 +106,74 @@ TEST_CASE("a message that is too long never reaches past the buffer") {
     }
 }
 
+TEST_CASE("a blocking receive refuses a misfit from plain MPI, and leaves its buffer and the next message alone") {
+  const auto comm = testing::fresh({.checks = coll::checks::standard});
+  for (const int room : {1, 1024, 1025})
+    for (const int bytes : {3, 4 * room - 1, 4 * room + 4, 4 * room + 20000, 6 << 20}) {
+      const auto sent = numbers_of(comm.rank(), bytes / 4 + 1);
+      MPI_Request plain[2]{};
+      MPI_Isend(sent.data(), bytes, MPI_BYTE, right(), 4, comm.native(), &plain[0]);
+      MPI_Isend(sent.data(), 1, MPI_INT, right(), 4, comm.native(), &plain[1]);
+      std::vector<int> memory(room + 9000, -1);
+      const auto part = std::span{memory}.first(room);
+      const std::string cause =
+          bytes % 4 != 0 ? std::to_string(bytes) + " bytes, which is no whole number of int32_t"
+                         : std::to_string(bytes / 4) + " elements, but the buffer holds " + std::to_string(room);
+      CHECK_FAILS(mismatch_error, "from rank " + std::to_string(left()) + " with tag 4 has " + cause,
+                  coll::recv(comm, part));
+      CHECK(memory == std::vector(memory.size(), -1));
+      CHECK(coll::recv(comm, part, from{left()}, tag{4}).count == 1);
+      CHECK(std::pair{memory[0], memory[1]} == std::pair{numbers_of(left(), 1)[0], -1});
+      MPI_Waitall(2, plain, MPI_STATUSES_IGNORE);
+    }
+}
+
+TEST_CASE("a sendrecv that refuses its message still delivers its own to plain MPI" * testing::several_ranks) {
+  const auto comm = testing::fresh({.checks = coll::checks::standard});
+  for (const int count : {2, 1 << 20}) {
+    const auto mine = numbers_of(comm.rank(), count);
+    int room = -1;
+    if (comm.rank() == 0) CHECK_FAILS(mismatch_error, "holds 1", coll::sendrecv(comm, mine, to{1}, room, from{1}));
+    CHECK(room == -1);
+    if (comm.rank() != 1) continue;
+    std::vector<int> got(count);
+    MPI_Ssend(mine.data(), count, MPI_INT, 0, 0, comm.native());
+    MPI_Recv(got.data(), count, MPI_INT, 0, 0, comm.native(), MPI_STATUS_IGNORE);
+    CHECK(got == numbers_of(0, count));
+  }
+}
+
+TEST_CASE("receives that repeat or change their communicator, peer, tag and length get their own messages") {
+  std::vector<int> room(1100);
+  for (int generation = 0; generation != 3; ++generation) {
+    const std::array comms{testing::fresh(), testing::fresh()};
+    for (int turn = 0; turn != 24; ++turn) {
+      const bool goes_right = turn / 6 % 2 == 0;
+      const int source = goes_right ? left() : right(), label = 7 + turn / 3 % 2 * 16 * generation;
+      const int count = std::array{1, 1024, 0, 1100, 50}[turn % 5];
+      const coll::status found = coll::sendrecv(comms[turn / 9 % 2], numbers_of(world().rank() + turn, count),
+                                                to{goes_right ? right() : left()},
+                                                std::span{room}.first(std::max(count, 60)), from{source}, tag{label});
+      CHECK(std::tuple{found.source, found.tag, found.count} == std::tuple{source, label, std::size_t(count)});
+      CHECK(std::vector(room.begin(), room.begin() + count) == numbers_of(source + turn, count));
+    }
+  }
+}
+
+TEST_CASE("blocking messages of contiguous data allocate nothing" * testing::several_ranks) {
+  const auto comm = testing::fresh({.checks = coll::checks::standard});
+  for (const int count : {1, 30000}) {
+    const auto mine = numbers_of(comm.rank(), count);
+    std::vector<int> room(count);
+    coll::sendrecv(comm, mine, to{right()}, room, from{left()});
+    const long before = testing::allocations;
+    coll::sendrecv(comm, mine, to{right()}, room, from{left()});
+    if (comm.rank() == 0) coll::send(comm, mine, to{1});
+    if (comm.rank() == 1) coll::recv(comm, room);
+    CHECK(testing::allocations == before);
+  }
+}
+
 TEST_CASE("sendrecv around a ring: apart, in place, strided, and with open ends") {
   const int r = world().rank(), p = world().size();
   for (const coll::communicator& comm : testing::usual_and_shrunk())

@@ -63,14 +63,13 @@ class plain_call {
   [[gnu::always_inline]] status receive_through(open_area& area, const plain_message& room, mpi::endpoint from) {
     mpi::single_request posted;
     MPI_Status arrival;
-    check_mpi(MPI_Irecv(area.data(), area.count(), area.datatype(), from.peer, from.tag, from.comm, &posted.handle),
-              site_);
+    area.post(posted, from, comm_.driver.communicators_made.load(std::memory_order_relaxed), site_);
     wait(from.peer, [&] { return posted.test(site_, &arrival); });
     const std::size_t bytes = mpi::received_bytes(arrival);
     const status found = status_of(arrival, bytes, room.element);
     const bool is_accepted = fits(found, bytes, room);
     if (is_accepted) std::memcpy(room.data, area.data(), bytes);
-    area.give_back(bytes);
+    area.give_back(posted, bytes);
     if (!is_accepted) refuse_misfit(found, bytes, room.element, room.count, site_);
     return found;
   }

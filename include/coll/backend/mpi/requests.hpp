@@ -12,6 +12,8 @@ struct endpoint {
   MPI_Comm comm = MPI_COMM_NULL;
   int peer = 0;
   int tag = 0;
+
+  friend bool operator==(const endpoint&, const endpoint&) = default;
 };
 
 /// For a call whose every instruction counts. One that still runs at its end is given up, as a set's are.
