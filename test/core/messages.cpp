@@ -161,7 +161,8 @@ TEST_CASE("receives that repeat or change their communicator, peer, tag and leng
 }
 
 TEST_CASE("blocking messages of contiguous data allocate nothing" * testing::several_ranks) {
-  const auto comm = testing::fresh({.checks = coll::checks::standard});
+  // Full checks and timeouts make MPI work in copies.
+  const auto comm = testing::fresh({.checks = coll::checks::standard, .timeout = coll::no_timeout});
   for (const int count : {1, 30000}) {
     const auto mine = numbers_of(comm.rank(), count);
     std::vector<int> room(count);
