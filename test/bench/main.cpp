@@ -6,6 +6,7 @@
 #include "fused.hpp"
 #include "growth.hpp"
 #include "memory.hpp"
+#include "messages.hpp"
 #include "overlap.hpp"
 #include "programs.hpp"
 #include "tune.hpp"
@@ -13,7 +14,7 @@
 int main(int argc, char** argv) {
   using namespace bench;
   return run_tool(argc, argv,
-                  {collectives(), shared(), fixed_root(), axes(), fused(), overlap(), exchanges(), arrays(), memory(),
-                   growth(), programs()},
+                  {collectives(), shared(), fixed_root(), axes(), fused(), messages(), overlap(), exchanges(), arrays(),
+                   memory(), growth(), programs()},
                   tune);
 }

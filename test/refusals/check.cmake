@@ -1,7 +1,5 @@
 # Passes if case CASE fails to compile, with a short message that matches PATTERN.
-list(TRANSFORM INCLUDES PREPEND -I)
-execute_process(COMMAND ${COMPILER} -std=c++20 -fsyntax-only -DCOLL_SEPARATE_COMPILATION ${INCLUDES} -DCASE=${CASE}
-                        ${CMAKE_CURRENT_LIST_DIR}/cases.cpp
+execute_process(COMMAND ${COMPILER} ${FLAGS} -fsyntax-only -DCASE=${CASE} ${CMAKE_CURRENT_LIST_DIR}/cases.cpp
                 RESULT_VARIABLE failed ERROR_VARIABLE message)
 string(REGEX MATCHALL "\n" lines "${message}")
 list(LENGTH lines lines)

@@ -33,6 +33,7 @@ struct device_group {
   bool is_named = false;  ///< Whether the user has asked for the path.
   double timeout = 0;
   std::size_t scratch_bytes = 0;
+  bool regroups_reductions = false;  ///< As in `mpi::group`.
 };
 
 /// What a rank says about a transfer. All ranks learn the union of their bits.

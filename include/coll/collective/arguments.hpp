@@ -38,7 +38,6 @@ struct call_options {
   std::optional<queued_on> queue;
 
  private:
-  void take(queued_on given) { queue = given; }
   void take(coll::root given) { root = given; }
   void take(std::optional<coll::axis> given) { axis = given; }
   void take(split_axis given) { axis = coll::axis{given.value()}; }

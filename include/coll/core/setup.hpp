@@ -196,9 +196,13 @@ class context_setup {
     unsigned paths = chosen.device_paths;
     if (made->team() == nullptr || ranks.size > device_group::most_ipc_ranks) paths &= ~device_paths::ipc;
     if (made->node_team() != nullptr || chosen.full_checks || chosen.has_timeout()) paths &= ~device_paths::aware_mpi;
-    return {ranks.rank,     ranks.size,
-            paths,          chosen.named_path != device_path::automatic,
-            chosen.timeout, ranks.bounds.device_scratch_bytes};
+    return {ranks.rank,
+            ranks.size,
+            paths,
+            chosen.named_path != device_path::automatic,
+            chosen.timeout,
+            ranks.bounds.device_scratch_bytes,
+            ranks.regroups_reductions};
   }
 
   [[nodiscard]] std::size_t short_bytes(const settings& chosen) const {

@@ -5,17 +5,18 @@
 
 #include <mutex>
 
+#include "coll/backend/mpi/group.hpp"
 #include "coll/device/aware_mpi.hpp"
 #include "coll/device/ipc.hpp"
 
 namespace coll::detail::inline COLL_DETAIL_BACKEND {
 
 /// Whether MPI's collective would work on this rank's contiguous buffers alone, with no copy on the host.
-inline bool suits_mpi(const flows& data) {
+inline bool suits_mpi(const flows& data, const device_group& ranks) {
   const transfer& task = *data.task;
   if (!data.folds()) return task.in.is_even() && task.out.is_even();
-  return data.kind() == transfer_kind::fold && task.is_allreduce() && task.op.type->native_datatype != nullptr &&
-         task.op.type->kind != op_kind::mean;
+  return data.kind() == transfer_kind::fold && task.is_allreduce() &&
+         mpi::reduces_by_itself(*task.op.type, {.regroups_reductions = ranks.regroups_reductions});
 }
 
 class cuda_paths final : public device_backend {
@@ -126,7 +127,7 @@ class cuda_paths final : public device_backend {
         inspect(data.sent_to(peer)), inspect(data.folds() ? data.result() : data.received_from(peer));
       for (const path way : by_preference)
         if (paths_.route_of(way) == nullptr || !paths_.route_of(way)->takes(data)) mine.refusals |= bit_of(way);
-      if (mine.notes != 0 || !suits_mpi(data) || !may_pass_addresses()) mine.refusals |= device_paths::aware_mpi;
+      if (mine.notes != 0 || !suits_mpi(data, ranks) || !may_pass_addresses()) mine.refusals |= device_paths::aware_mpi;
       if (allows(ranks.paths & ~mine.refusals, path::ipc)) mine.place = paths_.ipc_->place_of(data);
       mine.negated_place = ~mine.place;
       return mine;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include <utility>
 
@@ -49,6 +50,12 @@ class mapping {
 
   /// Returns the pages from `offset` on to the system. They are zeros afterwards.
   void discard(std::size_t offset) const { madvise(data_ + offset, bytes_ - offset, MADV_DONTNEED); }
+
+  /// Whether `ulimit -v` counts addresses, as batch systems make it.
+  static bool are_addresses_limited() {
+    rlimit limit{};
+    return getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY;
+  }
 
   /// Counting the process's mappings takes longer the more it has, so this tries to make some.
   static bool has_room() {

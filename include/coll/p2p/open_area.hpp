@@ -82,10 +82,12 @@ class open_area {
   }
 
   int pieces_ = static_cast<int>(landing_area::capacity() / piece_bytes);
-  /// An MPI that is not known might allocate as much as a receive has room for.
-  os::mapping pages_ = mpi::may_be(mpi::flavor::open_mpi) != mpi::may_be(mpi::flavor::mpich)
-                           ? os::mapping::unreserved(landing_area::capacity())
-                           : os::mapping{};
+  /// An MPI that is not known might allocate as much as a receive has room for. And mere speed is not worth addresses
+  /// that the program may need.
+  os::mapping pages_ =
+      mpi::may_be(mpi::flavor::open_mpi) != mpi::may_be(mpi::flavor::mpich) && !os::mapping::are_addresses_limited()
+          ? os::mapping::unreserved(landing_area::capacity())
+          : os::mapping{};
   lasting_datatype piece_;
   std::atomic<bool> is_taken_{false};
   /// Open MPI starts a persistent request faster than it makes a new one. MPICH does not.

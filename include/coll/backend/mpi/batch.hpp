@@ -5,19 +5,12 @@
 #pragma once
 
 #include "coll/backend/backend.hpp"
+#include "coll/backend/mpi/group.hpp"
 #include "coll/backend/mpi/requests.hpp"
 #include "coll/backend/mpi/user_op.hpp"
 #include "coll/memory/copy.hpp"
 
 namespace coll::detail::mpi {
-
-/// The facts about a communicator that MPI's algorithms need. All but `rank` are the same on all its ranks.
-struct group {
-  std::size_t rank = 0;
-  std::size_t size = 0;
-  bool regroups_reductions = false;
-  limits bounds{};
-};
 
 /// MPI does not match a blocking collective with a started one, so all ranks must keep the same pace.
 enum class pace : std::uint8_t {

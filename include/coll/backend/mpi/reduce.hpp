@@ -16,16 +16,6 @@ inline MPI_Op predefined_op(op_kind kind) {
   return MPI_SUM;
 }
 
-/// On one machine MPICH 5 regroups a commutative reduction after a few calls, which changes the bits.
-inline bool may_commute(const reduction_type& type, const group& ranks) {
-  return type.commutative && !(type.rounds && ranks.regroups_reductions);
-}
-
-/// Whether a predefined operation gives the result, with no kernel of coll's taking part.
-inline bool reduces_by_itself(const reduction_type& type, const group& ranks) {
-  return type.native_datatype != nullptr && type.kind != op_kind::mean && may_commute(type, ranks);
-}
-
 /// A reduction as MPI is to run it. Half precision goes in and comes out as floats, and the operands of a user's
 /// callable in frames. Sizes are those of the user's data.
 class folding {

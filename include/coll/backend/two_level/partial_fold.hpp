@@ -35,7 +35,9 @@ class partial_fold {
  private:
   static void fold(const fold_job& job) {
     partial_fold& self = *static_cast<partial_fold*>(job.callable);
-    const fold_job undivided{job.out, job.inputs, job.input_count, job.count, 1, self.carried_.callable, job.copy};
+    fold_job undivided = job;
+    undivided.divisor = 1;
+    undivided.callable = self.carried_.callable;
     if (self.attempt([&] { self.carried_.type->fold(undivided); })) return;
     // Other ranks' callables will be given this, so it must hold real elements.
     std::memmove(job.out, job.inputs[0], job.count * self.type_.unit);
