@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdio>
+#include <map>
 #include <mutex>
 #include <set>
 
@@ -14,9 +15,12 @@ namespace {
 using namespace testing;
 
 struct counts {
-  std::size_t rounds = 0;  ///< Flags raised: one for each level of each step.
-  std::size_t bytes = 0;   ///< Of the cache lines that it read or wrote, flags too; each counts once in a round.
+  std::size_t rounds = 0;   ///< Flags raised: one for each level of each step.
+  std::size_t bytes = 0;    ///< Of the cache lines that it read or wrote, flags too; each counts once in a round.
+  std::size_t writers = 0;  ///< The most ranks that wrote to one page in one step, and so into each other's prefetches.
 };
+
+constexpr std::size_t page_bytes = 4096;
 
 class counter final : public memory_watcher {
  public:
@@ -29,12 +33,15 @@ class counter final : public memory_watcher {
     if (bytes == 0 || offset >= team_.memory.handle().bytes || in_block < sizeof(shm::roster_entry)) return;
     for (std::size_t line = offset / 64; line <= (offset + bytes - 1) / 64; ++line)
       if (lines_.insert(line).second) total.bytes += 64;
+    if (is_store && in_block >= team_.layout.slots_offset) written.back().insert(offset / page_bytes);
     if (!is_store || !is_flag(in_block)) return;
+    if (total.rounds % team_.layout.levels == 0) written.emplace_back();
     ++total.rounds;
     lines_ = {offset / 64};
   }
 
   counts total;
+  std::vector<std::set<std::size_t>> written{1};  ///< For each step, the pages of slots.
 
  private:
   [[nodiscard]] bool is_flag(std::size_t in_block) const {
@@ -55,13 +62,16 @@ void require(bool holds, const char* what, std::size_t size) {
 
 /// Sums `n` ones from each rank.
 template <class T>
-counts count_fold(std::size_t size, std::size_t n, inner::fold_scope scope = inner::fold_scope::all) {
+counts count_fold(std::size_t size, std::size_t n, inner::fold_scope scope = inner::fold_scope::all,
+                  std::optional<shm::algorithm> forced = {}) {
   const thread_team team{size, {}};
   std::mutex adding;
   counts most;
+  std::map<std::pair<std::size_t, std::size_t>, std::size_t> writers;
   team.run([&](shm::team& ranks) {
     std::vector<T> data(n, T(1.0F));
     const inner::region both = inner::describe(data);
+    if (forced) ranks.tuning.reset(size, std::array{shm::tuning_entry{shm::tuned::allreduce, *forced}});
     counter watcher{team};
     shm::slots_backend slots{ranks};
     watch_memory(&watcher);
@@ -73,7 +83,10 @@ counts count_fold(std::size_t size, std::size_t n, inner::fold_scope scope = inn
     };
     require(std::all_of(data.begin(), data.end(), is_right), "the sum", size);
     const std::scoped_lock lock{adding};
-    most = {std::max(most.rounds, watcher.total.rounds), std::max(most.bytes, watcher.total.bytes)};
+    most = {std::max(most.rounds, watcher.total.rounds), std::max(most.bytes, watcher.total.bytes), most.writers};
+    for (std::size_t step = 0; step != watcher.written.size(); ++step)
+      for (const std::size_t page : watcher.written[step])
+        most.writers = std::max(most.writers, ++writers[{step, page}]);
   });
   return most;
 }
@@ -102,6 +115,18 @@ int main() {
     // The data is dealt, folded and fetched, whatever the number of ranks.
     if (size <= 64) show(count_fold<float>(size, long_bytes / 4), levels * 9, 3 * long_bytes + 9 * flags);
     std::puts("");
+  }
+  std::puts("\nAt 16 ranks: rounds, bytes, and writers of one page");
+  for (const std::size_t bytes : {std::size_t{16} << 10U, std::size_t{256} << 10U}) {
+    std::printf("| allreduce, %zu KiB |", bytes >> 10U);
+    for (const auto forced : {shm::algorithm::sliced, shm::algorithm::two_shot, shm::algorithm::ring}) {
+      const counts seen = count_fold<float>(16, bytes / 4, inner::fold_scope::all, forced);
+      std::printf(" %s %zu, %zu, %zu |", std::string{shm::algorithm_names[std::size_t(forced)]}.c_str(), seen.rounds,
+                  seen.bytes, seen.writers);
+      require(seen.rounds == 4 && seen.bytes <= 3 * bytes + 8192, "too many rounds or bytes", 16);
+    }
+    std::puts("");
+    require(count_fold<float>(16, bytes / 4).writers == 1, "the usual algorithm has writers side by side", 16);
   }
   return has_failed ? 1 : 0;
 }

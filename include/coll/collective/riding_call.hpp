@@ -12,9 +12,10 @@ class riding_call : public buffer_call {
  protected:
   /// Adds this rank's input to the exchange of `sizes`, if it `sends` any. One with `has_gaps` must not be read whole.
   transfer with_input(transfer sizes, bool sends, bool has_gaps = false) {
-    // The user's code has rules of its own, and so has a path that keeps data on the device.
+    // The user's code has rules of its own, and so has a path that keeps data on the device. MPI would fold in another
+    // order, so that the bits would depend on whether inputs rode.
     const bool may_ride = !has_local_error() && !has_gaps && comm_->device_ranks.paths == 0 && size() > 1 &&
-                          (op().type == nullptr || !op().type->is_users);
+                          (op().type == nullptr || (!op().type->is_users && comm_->team() != nullptr));
     const bool fits = !sends || (in_.on_host() && in_.bytes <= riders::most_bytes);
     riders_ = {.is_offered = may_ride && fits, .input = sends ? &in_ : nullptr, .sizes_bytes = sizes.in.whole().bytes};
     sizes.passengers = &riders_;

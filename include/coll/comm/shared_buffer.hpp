@@ -15,9 +15,9 @@ std::shared_ptr<std::byte> make_shared_part(context& comm, const element_type& e
 
 /// Owns value-initialized elements in memory that the other ranks of a node map too. Each rank has its own elements.
 ///
-/// Where all ranks pass the same stretch of the same shared buffer to a collective on its communicator, the
-/// call works in place, with no copy through coll's slots. In every other use it is an ordinary buffer. It can be
-/// moved but not copied, and may outlive the communicator and MPI. Dropping it waits for no other rank.
+/// Collectives on its communicator read it where it lies, with no copy through coll's slots. For that, a reduction
+/// needs the same stretch of it on all ranks. In every other use it is an ordinary buffer. It can be moved but not
+/// copied, and may outlive the communicator and MPI. Dropping it waits for no other rank.
 /// `<coll/device.hpp>` adds the same for `device_memory`.
 template <storable_element T, memory_space Space = host_memory>
 class shared_buffer {

@@ -1,5 +1,5 @@
-// Folds the operands that a team points at. They are always taken in rank order, in a grouping that follows from the
-// size and the number of ranks alone, so every rank gets the same bits in every call.
+// Folds the operands that a team points at. They are taken in rank order, in a grouping that follows from the size, the
+// number of ranks and the tuning alone, so every rank gets the same bits in every call.
 #pragma once
 
 #include "coll/backend/shm/team.hpp"
