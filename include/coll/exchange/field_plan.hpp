@@ -157,6 +157,7 @@ class field_plan final : public field_plan_interface {
       each.before = std::exchange(label.depth, label.depth + each.depth);
       label.layout = mix(label.layout + 1, each.depth);
     }
+    links_.resize([&](std::size_t, std::size_t) { return label.depth; });
     next.action_ = std::move(action);
     next.prepare(label);
     return next;

@@ -34,14 +34,23 @@ struct pieced_message {
     for (std::size_t at = 0; at < bytes; at += piece) requests.receive(mpi::wire{data + at, piece}, from, site);
   }
 
+  /// Once its first piece has come, and has told that the whole has `bytes`.
+  void receive_rest(std::size_t bytes, std::size_t piece, mpi::endpoint from, const call_site& site) {
+    if (bytes <= piece) return;
+    const std::byte* const first = std::exchange(data, requests.scratch(round_up(bytes, piece)));
+    std::memcpy(data, first, piece);
+    for (std::size_t at = piece; at < bytes; at += piece) requests.receive(mpi::wire{data + at, piece}, from, site);
+  }
+
   mpi::request_set requests;
   std::byte* data = nullptr;
 };
 
 /// What the two ends of a run must agree on.
 struct run_label {
-  std::uint64_t layout = 0;  ///< A hash of the number of components in each field.
-  std::uint64_t depth = 1;   ///< The values for each cell, in all fields together.
+  std::uint64_t layout = 0;  ///< A hash of what the fields are like.
+  /// The values for each cell, in all fields together. On its way, the length of a message that tells it.
+  std::uint64_t depth = 1;
   std::uint32_t fields = 0;  ///< 0 for a plan that has none.
   run_kind kind = run_kind::exchange;
   op_kind reduction = op_kind::custom;
@@ -50,12 +59,20 @@ struct run_label {
   [[nodiscard]] bool goes_back() const { return kind == run_kind::adjoint || kind == run_kind::accumulate; }
 
   [[nodiscard, gnu::cold]] std::string words() const {
-    constexpr const char* names[]{"exchange", "the adjoint", "accumulate", "combine by "};
+    constexpr const char* names[]{"exchange", "the adjoint", "accumulate", "combine by ", "allreduce by ", "migration"};
     std::string result = names[static_cast<std::size_t>(kind)];
-    if (kind == run_kind::combine) result += op_names[static_cast<std::size_t>(reduction)].text;
+    if (kind == run_kind::combine || kind == run_kind::allreduce)
+      result += op_names[static_cast<std::size_t>(reduction)].text;
     if (fields != 0) append(result, {" on ", fields, fields == 1 ? " field" : " fields"});
     if (fields != 0 && depth != fields) append(result, {" with ", depth, " components"});
     return result;
+  }
+
+  /// Between labels of the same words.
+  [[nodiscard, gnu::cold]] const char* hidden_difference() const {
+    if (kind == run_kind::migrate) return "; their rows differ in type or shape";
+    if (kind != run_kind::allreduce) return "; the components are divided differently";
+    return "; the components are divided differently, or not all holders of a cell are linked with each other";
   }
 
   friend bool operator==(const run_label&, const run_label&) = default;
@@ -66,8 +83,11 @@ using shared_slots = shm::pair<run_label, box_notice>;
 struct peer {
   int rank = 0;
   bool is_self = false;
-  bool is_near = false;         ///< Whether it is another rank of this node, and shared memory is allowed.
+  bool is_near = false;  ///< Whether it is another rank of this node, and shared memory is allowed.
+  bool tells_length = false;
   std::size_t bytes[2]{};       ///< Sent and received in a forward run of depth 1.
+  std::size_t lengths[2]{};     ///< The same in the next run.
+  std::uint64_t terms = 0;      ///< A hash of what else both ends must agree on in that run.
   std::size_t piece_bytes = 0;  ///< Of what does not go through slots. The same at both ends.
   mpi::endpoint to{};           ///< With the tag that the peer has chosen.
   mpi::endpoint from{};
@@ -89,8 +109,8 @@ class peer_transfer {
     const std::optional<shared_slots>& slots = other.slots;
     peer_ = &other;
     run_ = run;
-    sent_ = peer_->bytes[label.goes_back() ? 1 : 0] * label.depth;
-    received_ = peer_->bytes[label.goes_back() ? 0 : 1] * label.depth;
+    sent_ = peer_->lengths[label.goes_back() ? 1 : 0];
+    received_ = peer_->is_self ? sent_ : peer_->tells_length ? 0 : peer_->lengths[label.goes_back() ? 0 : 1];
     outbox_ = device != nullptr ? find_box(*device, label) : nullptr;
     sends_by_box_ = outbox_ != nullptr;
     receives_by_box_ = sends_by_box_ && peer_->is_self;
@@ -115,6 +135,8 @@ class peer_transfer {
 
   [[nodiscard]] std::byte* outbox() const { return outbox_; }
   [[nodiscard]] const std::byte* inbox() const { return inbox_; }
+  [[nodiscard]] std::size_t sent_bytes() const { return sent_; }
+  [[nodiscard]] std::size_t received_bytes() const { return received_; }
   [[nodiscard]] bool sends_by_box() const { return sends_by_box_; }
   [[nodiscard]] bool receives_by_box() const { return receives_by_box_; }
 
@@ -133,7 +155,8 @@ class peer_transfer {
   void send(const run_label& label, const call_site& site) {
     if (!post(label)) peer_->slots->note_queued(run_);
     if (!sends_by_mpi_) return;
-    std::memcpy(outgoing_.data, &label, sizeof label);
+    const run_label sent = on_its_way(label);
+    std::memcpy(outgoing_.data, &sent, sizeof sent);
     outgoing_.send(sizeof label + sent_, peer_->piece_bytes, peer_->to, site);
   }
 
@@ -147,8 +170,11 @@ class peer_transfer {
       has_label_ = true;
       auto arrived = load_unaligned<run_label>(theirs);
       receives_by_box_ = std::exchange(arrived.is_in_box, 0) != 0;
+      arrived.layout ^= peer_->terms;
+      if (peer_->tells_length) received_ = std::exchange(arrived.depth, label.depth);
       compare(arrived);
       if (receives_by_box_) inbox_ = peer_->boxes.inbox(run_, received_).data;
+      else if (peer_->tells_length) find_told_inbox(site);
       else if (owes_receive_) post_receive(site);
     }
     return incoming_.requests.test(site) && outgoing_.requests.test(site);
@@ -197,23 +223,40 @@ class peer_transfer {
     inbox_ = incoming_.data + sizeof(run_label);
   }
 
+  [[gnu::noinline]] void find_told_inbox(const call_site& site) {
+    if (!peer_->slots) {
+      incoming_.receive_rest(sizeof(run_label) + received_, peer_->piece_bytes, peer_->from, site);
+      inbox_ = incoming_.data + sizeof(run_label);
+    } else if (received_ <= peer_->slots->capacity()) {
+      inbox_ = peer_->slots->inbox(run_, received_);
+    } else {
+      post_receive(site);
+    }
+  }
+
+  [[nodiscard]] run_label on_its_way(run_label label) const {
+    label.layout ^= peer_->terms;
+    if (peer_->tells_length) label.depth = sent_;
+    label.is_in_box = sends_by_box_ ? 1 : 0;
+    return label;
+  }
+
   [[gnu::noinline]] std::byte* find_box(device_interface& device, const run_label& label) {
     if (!peer_->slots && !peer_->is_self) return nullptr;
     // It is made once, so it has room for a few fields.
-    const std::size_t depth = label.fields != 0 ? larger(label.depth, 4) : 1;
-    const std::size_t capacity = round_up(larger(peer_->bytes[0], peer_->bytes[1]) * depth, 256);
+    const std::size_t usual = larger(peer_->bytes[0], peer_->bytes[1]) * (label.fields != 0 ? 4 : 1);
+    const std::size_t capacity = round_up(larger(usual, larger(sent_, received_)), 256);
     box_notice& mine = peer_->is_self ? peer_->notice_to_self : peer_->slots->notice(true);
     peer_->boxes.prepare(device, run_, capacity, mine, peer_->is_self ? mine : peer_->slots->notice(false));
     std::byte* const box = peer_->boxes.outbox(device, run_, sent_);
     return box != nullptr && (peer_->is_self ? !peer_->is_own_box_taken.exchange(true) : has_turn()) ? box : nullptr;
   }
 
-  bool post(run_label label) {
+  bool post(const run_label& label) {
     if (is_posted_ || !has_turn()) return is_posted_;
     std::byte* const slot = peer_->slots->outbox(run_, sent_);
     if (!sends_by_mpi_ && !sends_by_box_ && slot != outbox_) copy_bytes(slot, outbox_, sent_);
-    label.is_in_box = sends_by_box_ ? 1 : 0;
-    peer_->slots->post(run_, label);
+    peer_->slots->post(run_, on_its_way(label));
     return is_posted_ = true;
   }
 

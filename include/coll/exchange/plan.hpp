@@ -9,10 +9,14 @@
 
 namespace coll::detail {
 
-/// Whether a link always carries one value for each of its cells, or as many as a run's fields have.
-enum class link_depth : std::uint8_t { one, any };
+/// How much a link carries.
+enum class link_depth : std::uint8_t {
+  one,  ///< One value for each of its cells.
+  any,  ///< As many for each cell as `plan::resize` has said.
+  told  ///< What the sender likes. Its extents only say how much can travel at once.
+};
 
-/// Where a link lies in its peer's message, at depth 1.
+/// Where a link lies in its peer's message.
 struct placed_link {
   enum class way : std::uint8_t {
     nowhere,  ///< Its peer is `no_rank`.
@@ -25,7 +29,8 @@ struct placed_link {
   way travels = way::nowhere;
   std::size_t peer = 0;
   std::size_t offset = 0;
-  std::size_t bytes = 0;
+  std::size_t bytes = 0;  ///< At depth 1.
+  std::size_t alignment = 1;
 };
 
 class plan;
@@ -65,6 +70,7 @@ struct plan_registry {
   std::mutex mutex;
   small_list<entry> plans;
   int next = 0;
+  std::uint64_t built = 0;
 };
 
 class plan {
@@ -84,6 +90,7 @@ class plan {
       });
       require_matching_ends(state_, links, element, site);
       connect(depth);
+      number_ = ++registry().built;
     } catch (...) {
       if (tag_ != 0) registry().remove(tag_);
       throw;
@@ -107,6 +114,19 @@ class plan {
   }
   [[nodiscard]] const small_list<placed_link>& sends(bool back = false) const { return links_[back ? 1 : 0]; }
   [[nodiscard]] const small_list<placed_link>& receives(bool back = false) const { return sends(!back); }
+
+  /// Its place among those built on the communicator, which is the same on all ranks.
+  [[nodiscard]] std::uint64_t number() const { return number_; }
+
+  /// Between runs: places the links anew. `depth` is given 0 for a send or 1 for a receive, and its index.
+  void resize(callback<std::size_t(std::size_t, std::size_t)> depth) {
+    for (const std::size_t side : {0U, 1U}) {
+      for (peer& other : peers_) other.lengths[side] = 0;
+      for (std::size_t i = 0; i != links_[side].size(); ++i)
+        if (placed_link& link = links_[side][i]; link.travels == placed_link::way::packed)
+          add_to_message(link, side, depth(side, i));
+    }
+  }
 
   [[nodiscard]] std::uint64_t runs_started() const { return runs_started_.load(std::memory_order_relaxed); }
 
@@ -154,12 +174,15 @@ class plan {
       peer& other = peers_[i];
       const int rank = other.rank = ranks[i];
       other.is_self = rank == state_.rank();
+      other.tells_length = depth == link_depth::told;
       other.is_near = !other.is_self && !state_.chosen.mpi_only && state_.places.shares_node_with(rank);
     }
     for (const std::size_t side : {0U, 1U})
       for (const link_end& end : side == 0 ? links.sends : links.receives) {
         placed_link& link = links_[side].push_back({end.peer, end.extents});
-        link.bytes = end.extents.count() * element.size;
+        const std::size_t size = end.element_bytes != 0 ? end.element_bytes : element.size;
+        link.bytes = end.extents.count() * size;
+        link.alignment = smaller(size & (~size + 1), alignof(std::max_align_t));
         if (end.peer != no_rank)
           place(link, ranks.partition_point([&](int rank) { return rank < end.peer; }), side, depth);
       }
@@ -167,12 +190,18 @@ class plan {
 
   void place(placed_link& link, std::size_t index, std::size_t side, link_depth depth) {
     peer& other = peers_[link.peer = index];
-    link.offset = other.bytes[side];
-    const bool is_long = other.is_near ? link.offset + link.bytes > bounds().slot_bytes && !uses_device_boxes()
+    const bool is_long = other.is_near ? other.bytes[side] + link.bytes > bounds().slot_bytes && !uses_device_boxes()
                                        : link.bytes >= lone_bytes;
     const bool is_alone = depth == link_depth::one && !other.is_self && is_long;
     link.travels = is_alone ? placed_link::way::alone : placed_link::way::packed;
-    if (!is_alone) other.bytes[side] += link.bytes;
+    if (!is_alone) other.bytes[side] = add_to_message(link, side, 1);
+  }
+
+  /// Puts it at the end of its peer's message, and returns the new length. Kernels of a device need it aligned.
+  std::size_t add_to_message(placed_link& link, std::size_t side, std::size_t depth) {
+    std::size_t& length = peers_[link.peer].lengths[side];
+    link.offset = depth != 0 ? round_up(length, link.alignment) : length;
+    return length = link.offset + link.bytes * depth;
   }
 
   /// Tells each peer this rank's tags, and gives slots to the near ones. If either end cannot have its half, both do
@@ -217,6 +246,7 @@ class plan {
   small_list<placed_link> links_[2];
   std::vector<peer> peers_;
   int tag_ = 0;
+  std::uint64_t number_ = 0;
   bool has_slots_ = false;
   std::atomic<std::uint64_t> runs_started_{0};
 };

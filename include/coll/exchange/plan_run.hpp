@@ -37,15 +37,23 @@ class plan_run : public call {
 
   [[nodiscard]] bool has_slots() const { return plan_.has_slots(); }
   [[nodiscard]] const run_label& label() const { return label_; }
+  [[nodiscard]] const call_site& site() const { return site_; }
   [[nodiscard]] const small_list<placed_link>& sends() const { return plan_.sends(label_.goes_back()); }
   [[nodiscard]] const small_list<placed_link>& receives() const { return plan_.receives(label_.goes_back()); }
 
   [[nodiscard]] std::byte* outbox(const placed_link& link) const {
-    return transfers_[link.peer].outbox() + link.offset * label_.depth;
+    return transfers_[link.peer].outbox() + link.offset;
   }
 
   [[nodiscard]] const std::byte* inbox(const placed_link& link) const {
-    return transfers_[link.peer].inbox() + link.offset * label_.depth;
+    return transfers_[link.peer].inbox() + link.offset;
+  }
+
+  // Under `link_depth::told`, each peer has one link each way. The first of these comes before `prepare`, and the
+  // second serves `unpack`. Such a run has no `device_to`.
+  void set_length(const placed_link& link, std::size_t bytes) { plan_.peers()[link.peer].lengths[0] = bytes; }
+  [[nodiscard]] std::size_t arrived_bytes(const placed_link& link) const {
+    return transfers_[link.peer].received_bytes();
   }
 
   /// Whether `outbox` is an address on the device, and the same for `inbox`.
@@ -154,7 +162,7 @@ class plan_run : public call {
     const std::string mine = label_.words();
     const std::string other = theirs.words();
     site_.fail<mismatch_error>({"ranks disagree on a run of the plan: ", mine, " (rank ", comm_->rank(), "), ", other,
-                                " (rank ", rank, ")", mine == other ? "; the components are divided differently" : ""});
+                                " (rank ", rank, ")", mine == other ? label_.hidden_difference() : ""});
   }
 
   [[gnu::cold]] std::string awaited() final {
@@ -179,11 +187,11 @@ class plan_run : public call {
 
   [[nodiscard, gnu::cold]] call_cost traffic() const final {
     call_cost cost;
+    for (const peer_transfer& both : transfers_) cost.bytes += both.sent_bytes();
     for (const placed_link& link : sends()) {
       if (link.travels == placed_link::way::nowhere) continue;
-      const std::size_t bytes = link.bytes * label_.depth;
       const bool is_shared = link.travels == placed_link::way::packed && !transfers_[link.peer].sends_by_mpi();
-      cost.bytes += bytes;
+      if (link.travels == placed_link::way::alone) cost.bytes += link.bytes;
       cost.paths |= is_shared && sends_by_box(link) ? traced_path::ipc
                     : is_shared                     ? traced_path::shared_memory
                                                     : traced_path::mpi;

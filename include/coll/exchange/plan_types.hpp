@@ -11,7 +11,14 @@ struct graph_options;
 
 namespace detail {
 
-enum class run_kind : std::uint8_t { exchange, adjoint, accumulate, combine };
+enum class run_kind : std::uint8_t { exchange, adjoint, accumulate, combine, allreduce, migrate };
+
+/// The plan behind a handle whose class is named `kind`.
+template <class Plan>
+Plan& built(const std::shared_ptr<Plan>& plan, const char* kind) {
+  if (!plan) throw argument_error{text({kind, ": the plan is empty; first assign one that has been built"})};
+  return *plan;
+}
 
 /// What a run does with the values that arrive.
 struct field_action {

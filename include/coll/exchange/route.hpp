@@ -17,7 +17,8 @@ struct link_end {
 
   int peer = no_rank;
   extent_list extents{};
-  fixed_text<64> name{};  ///< For errors. If empty, its place in the list names it.
+  fixed_text<64> name{};          ///< For errors. If empty, its place in the list names it.
+  std::size_t element_bytes = 0;  ///< Set where the links of a plan differ in it.
 
   // Filled in for the comparison.
   std::size_t index = 0;
