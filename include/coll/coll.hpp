@@ -29,6 +29,7 @@
 #include "coll/comm/wait.hpp"
 #include "coll/data/as_view.hpp"
 #include "coll/data/subview.hpp"
+#include "coll/exchange/exchange_group.hpp"
 #include "coll/exchange/graph_exchange.hpp"
 #include "coll/exchange/grid.hpp"
 #include "coll/exchange/halo.hpp"

@@ -15,6 +15,7 @@
 #include "coll/comm/shared_buffer.ipp"
 #include "coll/core/interface.ipp"
 #include "coll/exchange/graph_plan.ipp"
+#include "coll/exchange/group_plan.ipp"
 #include "coll/exchange/halo_plan.ipp"
 #include "coll/exchange/neighbor_plan.ipp"
 #include "coll/p2p/message.ipp"

@@ -1,4 +1,4 @@
-coll_add_suite(exchange SOURCES fields.cpp runs.cpp RANKS 1 2 3 4 6 NODES aaaabbc)
+coll_add_suite(exchange SOURCES fields.cpp groups.cpp runs.cpp RANKS 1 2 3 4 6 NODES aaaabbc)
 
 # A 3 x 3 x 3 grid, whose middle rank has 26 peers: some on its node and some not.
 coll_add_run(exchange.27.cube 27 COMMAND exchange_test "--test-case=cube:*" ENVIRONMENT COLL_RANKS_PER_NODE=9)

@@ -36,7 +36,7 @@ TEST_CASE("random halos on a device match a serial model") {
   testing::dice roll{11};
   for (const coll::communicator& comm : testing::usual_and_shrunk())
     for (int round = 0; round != 6; ++round) {
-      const auto tiles = models::tiling<2>::random(comm, roll, 20);
+      const auto tiles = models::tiling<2>::random(comm, roll, 20, round % 2 == 1);
       const auto halo = tiles.plan();
       check_plan(halo, tiles, comm.rank(), halo.shape(), tiles.shape(2));
     }
@@ -54,6 +54,26 @@ TEST_CASE("random meshes on a device match a serial model") {
       auto u = coll::to_device(mesh.before(rank, 0, 1));
       plan.combine(coll::op::bit_xor, u);
       CHECK(fetched(u) == mesh.combined(rank, 0, 1, std::bit_xor{}));
+    }
+}
+
+TEST_CASE("groups and shared cells on a device match a serial model") {
+  testing::dice roll{13};
+  for (const coll::communicator& comm : testing::usual_and_shrunk())
+    for (int round = 0, rank = comm.rank(); round != 3; ++round) {
+      const auto tiles = models::tiling<2>::random(comm, roll, 9, true);
+      const models::joints nodes{comm, roll, 20};
+      const coll::exchange_group both{tiles.plan(), coll::graph_exchange<long>{comm, nodes.links}};
+      // Boxes on the device come into use only after some runs.
+      for (int run = 0; run != 4; ++run) {
+        auto u = coll::to_device(tiles.before(rank, 0, 2)), v = coll::to_device(nodes.before(rank, 1, 1));
+        both.allreduce(models::weigh, coll::as_view(u, tiles.shape(2)), v);
+        CHECK(fetched(u) == tiles.reduced(rank, 0, 2, models::weigh));
+        CHECK(fetched(v) == nodes.reduced(rank, 1, 1, models::weigh));
+        u = coll::to_device(tiles.before(rank, 0, 2));
+        both.exchange(coll::as_view(u, tiles.shape(2)), v);
+        CHECK(fetched(u) == tiles.exchanged(rank, 0, 2));
+      }
     }
 }
 

@@ -54,13 +54,19 @@ void check_halo(const models::tiling<N>& tiles) {
   else halo.start_accumulate(v, reset()).wait();
   CHECK(u == tiles.accumulated(rank, 0, 1));
   CHECK(flat(v) == tiles.accumulated(rank, 1, 3));
+  if (tiles.overlap == std::array<bool, N>{}) return;
+  if (rank % 2 == 0) halo.allreduce(models::weigh, reset(), v);
+  else halo.start_allreduce(models::weigh, reset(), v).wait();
+  CHECK(u == tiles.reduced(rank, 0, 1, models::weigh));
+  CHECK(flat(v) == tiles.reduced(rank, 1, 3, models::weigh));
 }
 
 template <std::size_t N>
 void check_random_halos(int count, int longest) {
   testing::dice roll{N};
   for (const coll::communicator& comm : testing::usual_and_shrunk())
-    for (int round = 0; round != count; ++round) check_halo(models::tiling<N>::random(comm, roll, longest));
+    for (int round = 0; round != count; ++round)
+      check_halo(models::tiling<N>::random(comm, roll, longest, round % 2 == 1));
 }
 
 /// Each rank holds n^3 nodes, and shares those of its surface with the up to 26 ranks that touch them.
@@ -148,8 +154,8 @@ TEST_CASE("a bad grid is refused on all ranks") {
 }
 
 TEST_CASE("random halos match a serial model") {
-  check_random_halos<1>(4, 6);
-  check_random_halos<2>(8, 9);
+  check_random_halos<1>(12, 6);
+  check_random_halos<2>(12, 9);
   check_random_halos<3>(4, 4);
   check_random_halos<4>(1, 2);
 }
@@ -164,6 +170,74 @@ TEST_CASE("cube: a halo with edges and corners") {
   if (world().size() == 27) CHECK(grid.dims() == std::array{3, 3, 3});
   const auto [a, b, c] = grid.dims();
   check_halo(models::tiling<3>{grid, {2 * a + 1, 2 * b, 2 * c + 2}, {1, 1, 2}, {1, 2, 1}, true});
+}
+
+TEST_CASE("cube: tiles that share their outer layers, and a halo that reaches past them") {
+  const coll::grid<3> grid{world(), {.periodic = {true, false, true}}};
+  models::tiling<3>::cut_lists cuts;
+  for (std::size_t axis = 0; axis != 3; ++axis)
+    cuts[axis] = testing::generated(grid.dims()[axis] + 1, [](int tile) { return tile - tile / 2; });
+  check_halo(models::tiling<3>{grid, cuts, {2, 1, 0}, {1, 2, 1}, true, {true, true, true}});
+}
+
+TEST_CASE("the core needs no ghosts, and the rim is the rest of the interior") {
+  const coll::grid<2> grid{world().split(world().rank())};
+  testing::dice roll{3};
+  for (int round = 0; round != 40; ++round) {
+    const auto some = [&](int most) { return std::array{roll(0, most), roll(0, most)}; };
+    const std::array interior = some(6), lower = some(3), upper = some(3);
+    const coll::halo<int, 2> halo{grid, {interior, lower, upper}};
+    coll::tensor<int, coll::dims<2>> marks{halo.shape()}, wanted = marks;
+    const auto mark = [&](const coll::index_block<2>& block, int value) {
+      for (std::size_t y = 0; y != block.extents[0]; ++y)
+        for (std::size_t x = 0; x != block.extents[1]; ++x) marks(block.start[0] + y, block.start[1] + x) += value;
+    };
+    mark(halo.core(), 10);
+    for (const coll::index_block<2>& block : halo.rim()) {
+      mark(block, 1);
+      CHECK(block.extents[0] * block.extents[1] != 0);
+    }
+    for (int y = 0; y != interior[0]; ++y)
+      for (int x = 0; x != interior[1]; ++x)
+        wanted(lower[0] + y, lower[1] + x) =
+            y >= lower[0] && y + upper[0] < interior[0] && x >= lower[1] && x + upper[1] < interior[1] ? 10 : 1;
+    CHECK(marks == wanted);
+  }
+}
+
+TEST_CASE("one number stands for all axes") {
+  const coll::grid<2> grid{world()};
+  CHECK(sheet_halo{grid, {.interior = 4, .width = 2}}.shape() == coll::dims<2>{8, 8});
+  CHECK(sheet_halo{grid, {.interior = {4, 5}, .width = 0U, .upper_width = 3L}}.shape() == coll::dims<2>{7, 8});
+}
+
+TEST_CASE("a plan is empty until one is assigned") {
+  using line_halo = coll::halo<int, 1>;
+  using one = coll::shape<1>;
+  line_halo halo;
+  coll::graph_exchange<int> mesh;
+  coll::exchange_group<line_halo, coll::graph_exchange<int>> group;
+  coll::neighbor_exchange<int, coll::sends<one>, coll::receives<one>> echo;
+  std::vector<int> u{0, 5, 0}, v{7, 0};
+  CHECK(!(halo || mesh || group || echo));
+  CHECK_FAILS(coll::argument_error, "the plan is empty", halo.exchange(u));
+  CHECK_FAILS(coll::argument_error, "the plan is empty", (void)halo.interior(u));
+  CHECK_FAILS(coll::argument_error, "the plan is empty", (void)mesh.start_combine(coll::op::sum, v));
+  CHECK_FAILS(coll::argument_error, "exchange_group: the plan is empty", group.exchange(u, v));
+  CHECK_FAILS(coll::argument_error, "neighbor_exchange: the plan is empty", (void)echo.adjoint()(std::array{1}));
+  CHECK_FAILS(coll::argument_error, "plan 0 is empty", group = {halo, mesh});
+
+  const int rank = world().rank();
+  halo = {coll::grid<1>{world(), {.periodic = {true}}}, {.interior = 1}};
+  CHECK_FAILS(coll::argument_error, "plan 1 is empty", group = {halo, mesh});
+  mesh = {world(), {{{rank, {0}}}, {{rank, {1}}}}};
+  group = {halo, mesh};
+  echo = {world(), coll::to{rank}, coll::from{rank}};
+  CHECK((halo && mesh && group && echo));
+  halo = {}, mesh = {};
+  group.exchange(u, v);
+  CHECK(std::pair{u, v} == std::pair{std::vector{5, 5, 5}, std::vector{7, 7}});
+  CHECK(std::get<0>(echo(std::array{3}))[0] == 3);
 }
 
 TEST_CASE("cube: hydrodynamics sums into shared nodes, overwrites one way, and fills appended ghosts") {
@@ -223,8 +297,12 @@ TEST_CASE("a bad halo is refused on all ranks") {
   const int size = world().size();
   const bool is_first = world().rank() == 0;
   const coll::grid<2> grid{world(), {.dims = {size, 1}, .periodic = {true, false}}};
-  CHECK_FAILS(coll::argument_error, "is 3 wide on axis 0, but the interior of its neighbor, rank 0, is only 2",
-              sheet_halo{grid, {.interior = {is_first ? 2 : 3, 4}, .width = {1, 1}, .upper_width = {3, 1}}});
+  CHECK_FAILS(coll::argument_error, "more than 262144 pieces",
+              sheet_halo{grid, {.interior = 1, .width = {1L << 40, 1}}});
+  CHECK_FAILS(coll::argument_error, "the interior on axis 1 cannot be 0",
+              sheet_halo{grid, {.interior = {2, is_first ? 0 : 1}, .overlap = {false, true}}});
+  CHECK_FAILS(coll::argument_error, "axis 0 is periodic and its tiles overlap",
+              sheet_halo{grid, {.interior = 1, .overlap = {true, true}}});
   CHECK_FAILS(coll::argument_error, "the width on axis 1 cannot be -1",
               sheet_halo{grid, {.interior = {4, 4}, .width = {1, is_first ? -1 : 1}}});
   CHECK_FAILS(coll::argument_error, "too large", sheet_halo{grid, {.interior = {1L << 40, 1L << 40}}});
@@ -235,6 +313,10 @@ TEST_CASE("a bad halo is refused on all ranks") {
               sheet_halo{grid, {.interior = {3, is_first ? 5 : 4}}});
   CHECK_FAILS(coll::mismatch_error, "with corners (rank 0)",
               sheet_halo{grid, {.interior = {3, 3}, .corners = is_first}});
+  CHECK_FAILS(coll::mismatch_error, "overlap 1 0", sheet_halo{grid, {.interior = 3, .overlap = {is_first}}});
+  const coll::grid<2> open{world(), {.dims = {size, 1}}}, turned{world(), {.dims = {1, size}}};
+  CHECK_FAILS(coll::mismatch_error, "periodic 1 0", sheet_halo{is_first ? grid : open, {.interior = 3}});
+  CHECK_FAILS(coll::mismatch_error, "shape", sheet_halo{is_first ? turned : open, {.interior = 3}});
   CHECK_FAILS(coll::mismatch_error, "of double", {
     if (is_first) coll::halo<double, 2>{grid, {.interior = {3, 3}}};
     else sheet_halo{grid, {.interior = {3, 3}}};

@@ -1,6 +1,7 @@
 // Random halos and meshes that every rank can work out for all ranks, by serial code.
 #pragma once
 
+#include <map>
 #include <numeric>
 
 #include "support/testing.hpp"
@@ -26,6 +27,8 @@ struct transfer {
 struct model {
   std::vector<std::size_t> cells;  ///< Of each rank.
   std::vector<transfer> transfers;
+  /// For each global cell, the ranks that hold it and their indices for it, in rising order.
+  std::map<long, std::vector<std::pair<int, std::size_t>>> holders;
 
   [[nodiscard]] values before(int rank, int field, std::size_t depth) const {
     return initial(cells[rank] * depth, rank, field);
@@ -46,6 +49,21 @@ struct model {
     return combined(rank, field, depth, [](long, long arrived) { return arrived; });
   }
 
+  /// Each cell becomes the fold of its holders' values, from the left.
+  template <class Op>
+  [[nodiscard]] values reduced(int rank, int field, std::size_t depth, Op op) const {
+    const auto all = testing::generated(cells.size(), [&](int r) { return before(r, field, depth); });
+    values result = all[rank];
+    for (const auto& [id, places] : holders)
+      for (std::size_t c = 0; c != depth; ++c) {
+        long total = all[places[0].first][places[0].second * depth + c];
+        for (const auto& [holder, at] : std::span{places}.subspan(1)) total = op(total, all[holder][at * depth + c]);
+        for (const auto& [holder, at] : places)
+          if (holder == rank) result[at * depth + c] = total;
+      }
+    return result;
+  }
+
   /// The transpose of `exchanged`: the transfers undone from last to first, as reverse-mode differentiation does.
   [[nodiscard]] values accumulated(int rank, int field, std::size_t depth) const {
     auto all = testing::generated(cells.size(), [&](int r) { return before(r, field, depth); });
@@ -64,39 +82,61 @@ struct model {
 template <std::size_t N>
 struct tiling : model {
   using numbers = std::array<int, N>;
+  /// On each axis, where each tile's cells begin, and where the last ends.
+  using cut_lists = std::array<std::vector<int>, N>;
 
-  tiling(const coll::grid<N>& grid, numbers extent, numbers below, numbers above, bool with_corners)
-      : ranks(grid), global(extent), lower(below), upper(above), corners(with_corners) {
+  tiling(const coll::grid<N>& grid, cut_lists at, numbers below, numbers above, bool with_corners,
+         std::array<bool, N> shared)
+      : ranks(grid), cuts(std::move(at)), lower(below), upper(above), corners(with_corners), overlap(shared) {
     for (int rank = 0; rank != grid.comm().size(); ++rank) {
       const numbers lengths = padded(rank);
       cells.push_back(std::accumulate(lengths.begin(), lengths.end(), 1, std::multiplies{}));
-      for (std::size_t at = 0; at != cells.back(); ++at) add_ghost(rank, at);
+      for (std::size_t cell = 0; cell != cells.back(); ++cell) add_cell(rank, cell);
     }
   }
 
-  /// Any widths from 0 to 2, on tiles that are uneven and at least that wide.
-  static tiling random(const coll::communicator& comm, testing::dice& roll, int longest) {
+  /// Even tiles.
+  tiling(const coll::grid<N>& grid, numbers global, numbers below, numbers above, bool with_corners)
+      : tiling(grid, even_cuts(grid, global), below, above, with_corners, {}) {}
+
+  /// Tiles of any length, many of them empty, with halos that may reach round the grid.
+  static tiling random(const coll::communicator& comm, testing::dice& roll, int longest, bool overlaps = false) {
     coll::grid_options<N> choices;
     for (bool& wraps : choices.periodic) wraps = roll(0, 2) != 0;
     if (N > 1 && roll(0, 1) == 0) choices.dims[roll(0, N - 1)] = 1;
     const coll::grid<N> grid{comm, choices};
-    numbers global{}, lower{}, upper{};
+    const int widest = N < 3 && roll(0, 1) == 0 ? 7 : 2, thin = roll(0, 2);
+    cut_lists cuts;
+    numbers lower{}, upper{};
+    std::array<bool, N> overlap{};
+    if (overlaps) overlap[roll(0, N - 1)] = true;
     for (std::size_t axis = 0; axis != N; ++axis) {
-      lower[axis] = roll(0, 2);
-      upper[axis] = roll(0, 2);
-      global[axis] = roll(2 * grid.dims()[axis], longest * grid.dims()[axis]);
+      lower[axis] = roll(0, widest);
+      upper[axis] = roll(0, widest);
+      overlap[axis] = overlap[axis] || (overlaps && roll(0, 3) != 0);
+      cuts[axis] = {0};
+      for (int tile = 0; tile != grid.dims()[axis]; ++tile)
+        cuts[axis].push_back(cuts[axis].back() + (roll(0, 2) < thin ? roll(0, 1) : roll(1, longest)));
+      if (overlap[axis] && cuts[axis].back() == 0) ++cuts[axis].back();
     }
-    return {grid, global, lower, upper, roll(0, 1) == 0};
+    return {grid, cuts, lower, upper, roll(0, 1) == 0, overlap};
   }
 
-  [[nodiscard]] coll::halo<long, N> plan() const {
-    return {ranks, {ranks.block(global).extents, lower, upper, corners}};
+  template <class T = long>
+  [[nodiscard]] coll::halo<T, N> plan() const {
+    return {ranks, {interior(ranks.comm().rank()), lower, upper, corners, overlap}};
+  }
+
+  [[nodiscard]] numbers interior(int rank) const {
+    numbers lengths = ranks.coords(rank);
+    for (std::size_t axis = 0; axis != N; ++axis)
+      lengths[axis] = cuts[axis][lengths[axis] + 1] - cuts[axis][lengths[axis]] + overlap[axis];
+    return lengths;
   }
 
   [[nodiscard]] numbers padded(int rank) const {
-    numbers lengths{};
-    for (std::size_t axis = 0; axis != N; ++axis)
-      lengths[axis] = lower[axis] + ranks.block(global, rank).extents[axis] + upper[axis];
+    numbers lengths = interior(rank);
+    for (std::size_t axis = 0; axis != N; ++axis) lengths[axis] += lower[axis] + upper[axis];
     return lengths;
   }
 
@@ -109,34 +149,47 @@ struct tiling : model {
   }
 
   coll::grid<N> ranks;
-  numbers global, lower, upper;
+  cut_lists cuts;
+  numbers lower, upper;
   bool corners;
+  std::array<bool, N> overlap;
 
  private:
-  void add_ghost(int rank, std::size_t at) {
-    const coll::index_block<N> tile = ranks.block(global, rank);
-    numbers index{}, owner{};
+  static cut_lists even_cuts(const coll::grid<N>& grid, numbers global) {
+    cut_lists result;
+    for (std::size_t axis = 0; axis != N; ++axis)
+      for (int tile = 0, tiles = grid.dims()[axis]; tile <= tiles; ++tile)
+        result[axis].push_back(global[axis] * tile / tiles);
+    return result;
+  }
+
+  void add_cell(int rank, std::size_t cell) {
+    numbers owner = ranks.coords(rank), index{};
+    long id = 0;
     int outside = 0;
-    for (std::size_t axis = N, rest = at; axis-- != 0;) {
-      const int interior = tile.extents[axis], length = lower[axis] + interior + upper[axis];
-      const int local = static_cast<int>(rest % length) - lower[axis];
+    for (std::size_t axis = N, rest = cell; axis-- != 0;) {
+      const int total = cuts[axis].back(), length = padded(rank)[axis];
+      index[axis] = static_cast<int>(rest % length) - lower[axis];
       rest /= length;
-      outside += local < 0 || local >= interior;
-      index[axis] = static_cast<int>(tile.start[axis]) + local;
-      if (!ranks.periodic()[axis] && (index[axis] < 0 || index[axis] >= global[axis])) return;
-      index[axis] = (index[axis] + global[axis]) % global[axis];
+      const bool is_inside = index[axis] >= 0 && index[axis] < interior(rank)[axis], wraps = ranks.periodic()[axis];
+      // Of the tiles that hold a node, a ghost above takes it from the one whose last it is.
+      const int shift = !is_inside && index[axis] > 0 && overlap[axis] ? 1 : 0;
+      int global = cuts[axis][owner[axis]] + index[axis] - shift;
+      if (wraps && total != 0) global = (global % total + total) % total;
+      id = id * (total + 1) + global;
+      if (is_inside) continue;
+      if (global < 0 || global >= total) return;
+      ++outside;
+      owner[axis] = std::upper_bound(cuts[axis].begin(), cuts[axis].end(), global) - cuts[axis].begin() - 1;
+      index[axis] = global - cuts[axis][owner[axis]] + shift;
     }
+    if (outside == 0) holders[id].push_back({rank, cell});
     if (outside == 0 || (outside > 1 && !corners)) return;
-    for (std::size_t axis = 0; axis != N; ++axis) {
-      const int share = global[axis] / ranks.dims()[axis], larger = global[axis] % ranks.dims()[axis];
-      for (; index[axis] >= share + (owner[axis] < larger); ++owner[axis])
-        index[axis] -= share + (owner[axis] < larger);
-    }
     const int source = ranks.rank_at(owner);
     const numbers lengths = padded(source);
     std::size_t from = 0;
     for (std::size_t axis = 0; axis != N; ++axis) from = from * lengths[axis] + lower[axis] + index[axis];
-    transfers.push_back({source, from, rank, at});
+    transfers.push_back({source, from, rank, cell});
   }
 };
 
@@ -162,5 +215,32 @@ struct mesh : model {
 
   coll::graph_options links;
 };
+
+/// Cells that any ranks hold, some twice. Each holder is linked with all others, through a link for each or for all.
+struct joints : model {
+  joints(const coll::communicator& comm, testing::dice& roll, int most) {
+    for (int rank = 0; rank != comm.size(); ++rank)
+      for (std::size_t at = 0, count = cells.emplace_back(roll(0, most)); at != count; ++at)
+        holders[roll(0, 2 * most)].push_back({rank, at});
+    const bool is_one_link = roll(0, 1) == 0;
+    for (int peer = comm.size(); peer-- != 0;)
+      for (const bool is_sent : {false, true}) {
+        std::vector<coll::link>& ends = is_sent ? links.sends : links.receives;
+        ends.push_back({peer});
+        for (const auto& [id, places] : holders)
+          for (const auto& from : places)
+            for (const auto& to : places) {
+              const auto& [mine, theirs] = is_sent ? std::tie(from, to) : std::tie(to, from);
+              if (from == to || mine.first != comm.rank() || theirs.first != peer) continue;
+              (is_one_link ? ends.back() : ends.emplace_back(coll::link{peer})).indices.push_back(mine.second);
+            }
+      }
+  }
+
+  coll::graph_options links{{{coll::no_rank, {0}}}};
+};
+
+/// It is neither commutative nor associative, so any other order shows.
+inline constexpr auto weigh = [](long old, long arrived) { return (5 * old + arrived) % 1000003; };
 
 }  // namespace models

@@ -72,6 +72,9 @@ TEST_CASE("all fields share one message to each peer, and peers of one node need
   long far_peers = 0;
   for (const int peer : {rank - 1, rank + 1}) far_peers += peer >= 0 && peer < size && nodes[peer] != nodes[rank];
   CHECK(sends_of([&] { halo.exchange(u, v, w); }) == far_peers);
+  const coll::exchange_group both{halo, coll::halo<char, 1>{coll::grid<1>{world()}, {.interior = 3, .width = 2}}};
+  std::vector<char> mask(7);
+  CHECK(sends_of([&] { both.exchange(coll::each(u, v), mask); }) == far_peers);
 }
 
 // Without descriptors, Open MPI cannot poll its sockets.
@@ -94,8 +97,11 @@ TEST_CASE("a running plan allocates nothing") {
   for (const coll::communicator& comm : testing::usual_and_shrunk()) {
     const ring all{comm};
     const coll::halo<int, 2> halo{coll::grid<2>{comm, {.periodic = {true, true}}},
-                                  {.interior = {400, 3}, .corners = true}};
+                                  {.interior = {400, 3}, .corners = true, .overlap = {true, true}}};
     const auto mesh = all.mesh(1500);
+    const coll::exchange_group both{halo, mesh};
+    const std::vector<coll::link> links{{all.comm.size() - 1 - all.rank, {0, 1}}};
+    const coll::graph_exchange<int> joints{comm, {links, links}};
     const auto lines = all.lines(3000);
     coll::tensor<int, coll::dims<2>> tile{halo.shape()};
     std::vector<int> u(3000), v(3000);
@@ -105,6 +111,9 @@ TEST_CASE("a running plan allocates nothing") {
       halo.exchange(tile);
       halo.start(tile).wait();
       halo.accumulate(tile);
+      halo.allreduce(coll::op::max, tile);
+      both.start(tile, u).wait();
+      joints.allreduce(coll::op::min, u);
       mesh.exchange(u, v);
       mesh.start_combine(coll::op::max, v).wait();
       mesh.start_accumulate(u).wait();

@@ -342,6 +342,26 @@ GIVES((coll::graph_exchange<float>{comm, coll::graph_options{.sends = {coll::lin
       coll::graph_exchange<float>);
 BOTH_GIVE(mesh.combine, mesh.start_combine, (op, v, t), void);
 
+GIVES((coll::halo<float, 2>{ranks, {.interior = 8, .width = 2U, .upper_width = 1L, .overlap = {true, false}}}),
+      coll::halo<float, 2>);
+GIVES((ghosts.core()), coll::index_block<2>);
+GIVES((ghosts.rim()), std::vector<coll::index_block<2>>);
+BOTH_GIVE(ghosts.allreduce, ghosts.start_allreduce, (op, t, t), void);
+BOTH_GIVE(mesh.allreduce, mesh.start_allreduce, (coll::op::mean, v), void);
+
+using group = coll::exchange_group<coll::halo<float, 2>, coll::graph_exchange<float>>;
+extern const group together;
+static_assert(coll::halo_or_mesh<coll::halo<int, 1>> && !coll::halo_or_mesh<plan> &&
+              coll::field_for<floats&, coll::graph_exchange<float>>);
+GIVES((coll::exchange_group{ghosts, mesh}), group);
+BOTH_GIVE(together.exchange, together.start, (t, coll::each(v, v)), void);
+BOTH_GIVE(together.accumulate, together.start_accumulate, (t, v), void);
+BOTH_GIVE(together.allreduce, together.start_allreduce, (op, t, v), void);
+
+template <class... Plans>
+constexpr bool can_be_empty = ((std::semiregular<Plans> && std::constructible_from<bool, Plans>) && ...);
+static_assert(can_be_empty<plan, coll::halo<float, 2>, coll::graph_exchange<float>, group>);
+
 // Options in a default member initializer have crashed g++ 12.
 struct solver {
   explicit solver(int) {}

@@ -27,6 +27,7 @@ struct private_access {
   }
   static constexpr auto& value(auto& holder) { return holder.value_; }
   static const auto& state(const auto& handle) { return *handle.state_; }
+  static const auto& plan(const auto& handle) { return handle.plan_; }
 };
 
 constexpr const auto& value_of(const auto& holder) { return private_access::value(holder); }

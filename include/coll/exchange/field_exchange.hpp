@@ -40,6 +40,33 @@ constexpr auto find_broken_field_rule() {
 template <class T, std::size_t Axes, class... Fields>
 using broken_field_rule = typename decltype(find_broken_field_rule<T, Axes, Fields...>())::type;
 
+/// Hands a plan the fields of its next member.
+template <class T, class... Fields>
+void add_member(field_plan_interface& plan, const reducer& op, Fields&... fields) {
+  const auto add = [&]<class Field>(Field& field) {
+    if constexpr (buffer<Field>) plan.add(detail::describe(field));
+    else
+      for (std::size_t i = 0; i != value_of(field).lengths().size(); ++i)
+        plan.add(value_of(field).buffer(i, element_type_of<T>));
+  };
+  plan.begin_member(op);
+  (add(fields), ...);
+}
+
+template <class T>
+reducer accumulation() {
+  reducer sum = detail::describe_reduction<T>(op::sum);
+  sum.identity = zero_element<T>();
+  return sum;
+}
+
+/// Returns the reduction that a request is to use.
+template <class Op>
+Op& keep_reduction(Op& op, keepalive& kept) {
+  if constexpr (op_traits<Op>::kind != op_kind::custom) return op;
+  else return *kept.keep(std::make_shared<Op>(std::move(op)));
+}
+
 }  // namespace detail
 
 /// What a `halo` and a `graph_exchange` have in common, for code that takes either.
@@ -48,7 +75,7 @@ using broken_field_rule = typename decltype(find_broken_field_rule<T, Axes, Fiel
 /// `mismatch_error`. All fields of a call share one message to each peer. Copies share one plan.
 ///
 /// Each call throws `argument_error`, having sent nothing, if a field has the wrong shape, if two fields overlap, or
-/// if the plan is already running.
+/// if the plan is empty or already running.
 template <storable_element T, std::size_t Axes>
 class field_exchange {
  public:
@@ -56,29 +83,48 @@ class field_exchange {
   template <class... Fields>
     requires fields_of<T, Axes, Fields...>
   void exchange(Fields&&... fields) const {
-    with(fields...).run({});
+    with(detail::run_kind::exchange, {}, fields...).run();
   }
 
   /// Starts `exchange`. What is sent has been read on return; the ghosts belong to the request until it ends.
   template <class... Fields>
     requires fields_of<T, Axes, Fields...>
   request<> start(Fields&&... fields) const {
-    return launch({}, std::forward<Fields>(fields)...);
+    return launch(detail::run_kind::exchange, {}, {}, std::forward<Fields>(fields)...);
   }
 
   /// The adjoint of `exchange`: adds the ghosts into their owners, in a fixed order, and sets them to zero.
   template <class... Fields>
     requires fields_of<T, Axes, Fields...> && reduction<op::sum_t, T>
   void accumulate(Fields&&... fields) const {
-    with(fields...).run(accumulation());
+    with(detail::run_kind::accumulate, detail::accumulation<T>(), fields...).run();
   }
 
   /// Starts `accumulate`. The ghosts, and the cells that are added to, belong to the request until it ends.
   template <class... Fields>
     requires fields_of<T, Axes, Fields...> && reduction<op::sum_t, T>
   request<> start_accumulate(Fields&&... fields) const {
-    return launch(accumulation(), std::forward<Fields>(fields)...);
+    return launch(detail::run_kind::accumulate, detail::accumulation<T>(), {}, std::forward<Fields>(fields)...);
   }
+
+  /// Each cell that several hold becomes the reduction of all their values, in rank order, with the same bits for all.
+  /// Those are the layers of a halo's `overlap`, or the cells that a mesh both sends and receives. Ghosts are
+  /// untouched.
+  template <class Op, class... Fields>
+    requires reduction<Op, T> && fields_of<T, Axes, Fields...>
+  void allreduce(Op op, Fields&&... fields) const {
+    with(detail::run_kind::allreduce, detail::describe_reduction<T>(op), fields...).run();
+  }
+
+  /// Starts `allreduce`. The shared cells belong to the request until it ends.
+  template <class Op, class... Fields>
+    requires reduction<Op, T> && fields_of<T, Axes, Fields...>
+  request<> start_allreduce(Op op, Fields&&... fields) const {
+    return launch_with(detail::run_kind::allreduce, op, std::forward<Fields>(fields)...);
+  }
+
+  /// Whether it holds a plan.
+  explicit operator bool() const noexcept { return plan_ != nullptr; }
 
   template <class... Fields, class Rule = detail::broken_field_rule<T, Axes, Fields...>>
     requires(!fields_of<T, Axes, Fields...>)
@@ -96,42 +142,47 @@ class field_exchange {
     requires(!fields_of<T, Axes, Fields...> || !reduction<op::sum_t, T>)
   void start_accumulate(Fields&&...) const = delete;  // (one or more fields whose elements have a sum)
 
-  field_exchange(const field_exchange&) = default;             ///< There is no move, so that no plan is ever empty.
+  template <class... Fields, class Rule = detail::broken_field_rule<T, Axes, Fields...>>
+  void allreduce(detail::last_resort, Fields&&...) const = delete;  // (a reduction, one or more fields)
+
+  template <class... Fields, class Rule = detail::broken_field_rule<T, Axes, Fields...>>
+  void start_allreduce(detail::last_resort, Fields&&...) const = delete;  // as for allreduce
+
+  field_exchange(const field_exchange&) = default;             ///< There is no move, so a plan is never emptied.
   field_exchange& operator=(const field_exchange&) = default;  ///< Shares the plan of the other.
 
  protected:
   /// @cond
+  field_exchange() = default;
   explicit field_exchange(detail::field_plan_pointer plan) : plan_(std::move(plan)) {}
   ~field_exchange() = default;
 
+  [[nodiscard]] detail::field_plan_interface& plan() const { return detail::built(plan_, "halo or graph_exchange"); }
+
   template <class... Fields>
-  [[nodiscard]] detail::field_plan_interface& with(Fields&... fields) const {
-    plan_->open();
-    (add(fields), ...);
+  [[nodiscard]] detail::field_plan_interface& with(detail::run_kind kind, const detail::reducer& op,
+                                                   Fields&... fields) const {
+    plan().open(kind);
+    detail::add_member<T>(*plan_, op, fields...);
     return *plan_;
   }
 
   template <class... Fields>
-  request<> launch(detail::field_action action, Fields&&... fields) const {
-    detail::field_plan_interface& plan = with(action.kept.keep(std::forward<Fields>(fields))...);
-    return detail::make_request(plan.start(std::move(action)));
+  request<> launch(detail::run_kind kind, const detail::reducer& op, detail::keepalive kept, Fields&&... fields) const {
+    detail::field_plan_interface& opened = with(kind, op, kept.keep(std::forward<Fields>(fields))...);
+    return detail::make_request(opened.start(std::move(kept)));
+  }
+
+  template <class Op, class... Fields>
+  request<> launch_with(detail::run_kind kind, Op& op, Fields&&... fields) const {
+    detail::keepalive kept;
+    const detail::reducer described = detail::describe_reduction<T>(detail::keep_reduction(op, kept));
+    return launch(kind, described, std::move(kept), std::forward<Fields>(fields)...);
   }
   /// @endcond
 
  private:
-  template <class Field>
-  void add(Field& field) const {
-    if constexpr (buffer<Field>) plan_->add(detail::describe(field));
-    else
-      for (std::size_t i = 0; i != detail::value_of(field).lengths().size(); ++i)
-        plan_->add(detail::value_of(field).buffer(i, detail::element_type_of<T>));
-  }
-
-  static detail::field_action accumulation() {
-    detail::field_action action{detail::run_kind::accumulate, detail::describe_reduction<T>(op::sum)};
-    action.op.identity = detail::zero_element<T>();
-    return action;
-  }
+  friend detail::private_access;
 
   detail::field_plan_pointer plan_;
 };

@@ -1,87 +1,59 @@
-// What halos and meshes share below their templates: a plan whose links are sets of cells in any number of fields.
-//
-// A field's leading axes choose a cell, and the others are the cell's components. In a message, each link holds its
-// cells of the first field, then those of the second, and so on.
+// The plan of a halo, of a mesh, or of a group of them. Its links are sets of cells in any number of fields.
 #pragma once
 
-#include "coll/exchange/plan_run.hpp"
+#include "coll/exchange/field_cells.hpp"
 #include "coll/memory/apart.hpp"
 
 namespace coll::detail {
 
-class field_run : public plan_run {
- public:
-  using plan_run::plan_run;
-
-  /// A request lets go of it. It stays with its plan, for a later run.
-  void dispose() noexcept final {
-    action_.kept = {};
-    const std::shared_ptr<void> last_owner = std::move(holder_);
-  }
-
- protected:
-  struct field {
-    region cells;
-    std::size_t depth = 1;   ///< Components of a cell.
-    std::size_t before = 0;  ///< Components of the earlier fields.
-  };
-
-  [[nodiscard]] const small_list<field>& fields() const { return fields_; }
-  [[nodiscard]] run_kind kind() const { return action_.kind; }
-
-  [[nodiscard]] std::byte* outbox(const placed_link& link, const field& of) const {
-    return plan_run::outbox(link) + link.bytes * of.before;
-  }
-  [[nodiscard]] const std::byte* inbox(const placed_link& link, const field& of) const {
-    return plan_run::inbox(link) + link.bytes * of.before;
-  }
-
-  /// The one that holds all fields, if it can do that with them.
-  [[nodiscard]] device_interface* device_for(motion how, bool is_listed) const {
-    device_interface* const device = fields_.empty() ? nullptr : fields_[0].cells.device;
-    for (const field& each : fields_)
-      if (device == nullptr || each.cells.device != device || !device->can_move(how, *each.cells.element, is_listed))
-        return nullptr;
-    return device;
-  }
-
-  /// Lasts until the next call of it.
-  std::byte* scratch(std::size_t bytes) { return scratch_.retake(bytes); }
-
-  /// values = values op arrived
-  void fold(std::byte* values, const std::byte* arrived, std::size_t bytes) const {
-    const std::array<const std::byte*, 2> operands{values, arrived};
-    if (bytes != 0) action_.op.fold(values, operands.data(), operands.size(), bytes);
-  }
-
-  /// For accumulate: fills `bytes` with the zeros of `of`.
-  std::byte* clear(std::byte* values, std::size_t bytes, const field& of) const {
-    const std::size_t size = of.cells.element->size;
-    copy_runs({values, to_signed(size), static_cast<const std::byte*>(action_.op.identity), 0, size, bytes / size});
-    return values;
-  }
-
- private:
-  template <class, class>
-  friend class field_plan;
-
-  small_list<field> fields_;
-  field_action action_;
-  scratch_pool scratch_;
-  std::shared_ptr<void> holder_;  ///< Set while a request holds the run.
+/// A halo or a mesh within a plan.
+struct plan_member {
+  std::shared_ptr<const field_cells> cells;
+  std::size_t first_link[2]{};  ///< Among the plan's sends, and its receives.
+  reducer op{};                 ///< Of the call that is being made.
 };
 
-/// It runs once at a time. Once it has met its largest set of fields, it allocates nothing. `Cells` lists the links and
-/// knows what shape a field needs, and `Run` packs those cells.
-template <class Cells, class Run>
+class field_run final : public plan_run {
+ public:
+  field_run(plan& links, const std::vector<plan_member>& members) : plan_run(links) {
+    for (const plan_member& member : members) packers.push_back(member.cells->make_packer(*this));
+  }
+
+  /// A request lets go of it. It stays with its plan, for a later run.
+  void dispose() noexcept override {
+    kept = {};
+    const std::shared_ptr<void> last_owner = std::move(holder);
+  }
+
+  std::vector<std::unique_ptr<field_packer>> packers;
+  keepalive kept;
+  std::shared_ptr<void> holder;  ///< Set while a request holds the run.
+
+ private:
+  void pack() override {
+    for (const auto& packer : packers) packer->pack();
+  }
+
+  void unpack() override {
+    for (const auto& packer : packers) packer->unpack();
+  }
+
+  [[nodiscard]] device_interface* device_to(motion how) const override {
+    device_interface* const device = packers[0]->device_to(how);
+    for (const auto& packer : packers)
+      if (packer->device_to(how) != device) return nullptr;
+    return device;
+  }
+};
+
+/// It runs once at a time. Once it has met its largest set of fields, it allocates nothing.
 class field_plan final : public field_plan_interface {
  public:
-  /// Collective. `list` is as for `plan`, and fills in the cells too.
-  field_plan(const communicator& comm, const element_type& element, std::size_t cell_axes, const call_site& site,
-             callback<void(Cells&, route&, signature&)> list)
+  /// Collective. `list` is as for `plan`, and fills in the members too.
+  field_plan(const communicator& comm, const element_type& element, const call_site& site,
+             callback<void(std::vector<plan_member>&, route&, signature&)> list)
       : links_(comm, element, link_depth::any, site,
-               [&](route& ends, signature& shared) { list(cells_, ends, shared); }),
-        cell_axes_(cell_axes) {}
+               [&](route& ends, signature& shared) { list(members_, ends, shared); }) {}
   field_plan(const field_plan&) = delete;
   field_plan& operator=(const field_plan&) = delete;
   ~field_plan() {
@@ -90,34 +62,47 @@ class field_plan final : public field_plan_interface {
 
   std::weak_ptr<void> self;  ///< Set by its maker, so that a request can keep it alive.
 
-  void open() final {
-    if (latest_ != nullptr && latest_->holder_ && !latest_->is_over())
+  [[nodiscard]] const plan& links() const { return links_; }
+  [[nodiscard]] const std::shared_ptr<const field_cells>& cells() const { return members_[0].cells; }
+
+  void open(run_kind kind) override {
+    if (latest_ != nullptr && latest_->holder && !latest_->is_over())
       site().fail({"the plan is already running; wait for its request first"});
     state_of(links_.comm())->require_working(site());
-    count_ = 0;
+    kind_ = kind;
+    count_ = opened_ = 0;
   }
 
-  void add(const region& cells) final {
-    if (count_ != given_.size() && is_like(given_[count_], cells)) {
-      given_[count_++] = cells;
+  void begin_member(const reducer& op) override { members_[opened_++].op = op; }
+
+  void add(const region& cells) override {
+    const std::size_t member = opened_ - 1;
+    if (count_ != given_.size() && given_[count_].member == member && is_like(given_[count_].cells, cells)) {
+      given_[count_++].cells = cells;
       return;
     }
-    cells_.require_shape(cells, count_, site());
+    members_[member].cells->require_shape(cells, count_, site());
     is_checked_ = false;
     given_.truncate(count_++);
-    given_.push_back(cells);
+    given_.push_back({cells, member});
   }
 
-  void run(field_action action) final { prepare(std::move(action)).wait(); }
+  void run() override { prepare().wait(); }
 
-  call_pointer start(field_action action) final {
-    field_run& started = prepare(std::move(action));
+  call_pointer start(keepalive kept) override {
+    field_run& started = prepare();
     started.start(state_of(links_.comm()), nullptr);
-    started.holder_ = self.lock();
+    started.kept = std::move(kept);
+    started.holder = self.lock();
     return call_pointer{&started};
   }
 
  private:
+  struct given_field {
+    region cells;
+    std::size_t member;
+  };
+
   [[nodiscard]] const call_site& site() const { return links_.site(); }
 
   static bool is_like(const region& a, const region& b) {
@@ -130,48 +115,87 @@ class field_plan final : public field_plan_interface {
     if (is_checked_) return;
     spans_.clear();
     for (std::size_t i = 0; i != count_; ++i) {
-      require_writable(given_[i], site());
-      state_of(links_.comm())->require_reachable(given_[i], site());
-      if (given_[i].bytes != 0) spans_.push_back(address_span::of(given_[i], i));
+      const region& cells = given_[i].cells;
+      require_writable(cells, site());
+      state_of(links_.comm())->require_reachable(cells, site());
+      if (cells.bytes != 0) spans_.push_back(address_span::of(cells, i));
     }
-    require_apart(spans_, [this](std::size_t i) { return given_[i]; }, "fields ", site());
+    require_apart(spans_, [this](std::size_t i) { return given_[i].cells; }, "fields ", site());
     is_checked_ = true;
   }
 
   /// A finished request may still hold an earlier run.
   field_run& idle_run() {
     for (field_run* const known : runs_)
-      if (!known->holder_) return *known;
-    return *runs_.push_back(call::make<Run>(links_, cells_));
+      if (!known->holder) return *known;
+    return *runs_.push_back(call::make<field_run>(links_, members_));
   }
 
-  field_run& prepare(field_action action) {
+  field_run& prepare() {
     check_fields();
-    field_run& next = *(latest_ = &idle_run());
-    run_label label{.depth = 0, .fields = static_cast<std::uint32_t>(count_), .kind = action.kind};
-    if (action.kind == run_kind::combine) label.reduction = action.op.type->kind;
-    next.fields_.clear();
-    for (std::size_t i = 0; i != count_; ++i) {
-      field_run::field& each = next.fields_.push_back({given_[i]});
-      each.depth = each.cells.extents.product(cell_axes_, each.cells.extents.ndim);
-      each.before = std::exchange(label.depth, label.depth + each.depth);
-      label.layout = mix(label.layout + 1, each.depth);
+    field_run& next = idle_run();
+    if (std::exchange(latest_, &next) != &next) placed_.reset();
+    run_label label{.depth = 0, .fields = static_cast<std::uint32_t>(count_), .kind = kind_};
+    if (members_[0].op.type != nullptr) label.reduction = members_[0].op.type->kind;
+    for (std::size_t member = 0, i = 0; member != members_.size(); ++member) {
+      field_packer& packer = *next.packers[member];
+      packer.op = members_[member].op;
+      packer.fields.clear();
+      for (packer.depth = 0; i != count_ && given_[i].member == member; ++i) {
+        const extent_list& extents = given_[i].cells.extents;
+        const std::size_t depth = extents.product(members_[member].cells->axes, extents.ndim);
+        packer.fields.push_back({given_[i].cells, depth, std::exchange(packer.depth, packer.depth + depth)});
+        label.layout = mix(label.layout + 1 + member, depth);
+      }
+      label.depth += packer.depth;
     }
-    links_.resize([&](std::size_t, std::size_t) { return label.depth; });
-    next.action_ = std::move(action);
+    if (label != placed_) place_links(next, label);
     next.prepare(label);
     return next;
   }
 
-  Cells cells_;
+  [[gnu::noinline]] void place_links(field_run& next, const run_label& label) {
+    placed_.reset();
+    for (peer& other : links_.peers()) other.terms = 0;
+    for (std::size_t member = 0; member != members_.size(); ++member) {
+      field_packer& packer = *next.packers[member];
+      for (const std::size_t side : {0U, 1U}) {
+        const auto [first, count] = members_[member].cells->links_for(kind_, side);
+        packer.links[side] = {links_.sends(side == 1).data() + members_[member].first_link[side] + first, count};
+      }
+      if (kind_ == run_kind::allreduce) packer.prepare_allreduce(links_.peers());
+    }
+    links_.resize([&](std::size_t side, std::size_t index) -> std::size_t {
+      const placed_link* const link = &links_.sends(side == 1)[index];
+      for (const auto& packer : next.packers)
+        if (to_size(link - packer->links[side].data()) < packer->links[side].size()) return packer->depth;
+      return 0;
+    });
+    placed_ = label;
+  }
+
+  std::vector<plan_member> members_;
   plan links_;
-  std::size_t cell_axes_;
-  small_list<region> given_;
+  small_list<given_field> given_;
   small_list<address_span, 8> spans_;
+  run_kind kind_ = run_kind::exchange;
   std::size_t count_ = 0;
+  std::size_t opened_ = 0;
   bool is_checked_ = false;
+  std::optional<run_label> placed_;  ///< That of `latest_`, once the links are placed for it.
   small_list<field_run*> runs_;
   field_run* latest_ = nullptr;
 };
+
+/// Collective. `list` fills in `cells`, and is otherwise as for `plan`.
+inline field_plan_pointer make_field_plan(const communicator& comm, const element_type& element, const call_site& site,
+                                          std::shared_ptr<const field_cells> cells,
+                                          callback<void(route&, signature&)> list) {
+  return make_plan<field_plan>(comm, element, site,
+                               [&](std::vector<plan_member>& members, route& links, signature& shared) {
+                                 list(links, shared);
+                                 members.push_back({std::move(cells)});
+                               });
+}
 
 }  // namespace coll::detail

@@ -25,10 +25,13 @@ concept pairwise_reduction = reduction<Op, T> && detail::op_traits<Op>::kind != 
 
 /// Sends listed cells of fields to peers, and puts what arrives into listed cells, the ghosts. All that is sent is
 /// read first; what arrives is applied in the listed order of the receives, whatever the timing. It has the calls of
-/// a halo, `exchange`, `start`, `accumulate` and `start_accumulate`, and the two below.
+/// `field_exchange`, and the two below.
 template <storable_element T>
 class graph_exchange : public field_exchange<T, 1> {
  public:
+  /// Empty, until a plan is assigned to it.
+  graph_exchange() = default;
+
   /// Collective.
   /// @throws argument_error, mismatch_error on all ranks: for a bad rank or index, an unmatched link, or ends that
   /// differ in length or type.
@@ -41,16 +44,14 @@ class graph_exchange : public field_exchange<T, 1> {
   template <class Op, class... Fields>
     requires pairwise_reduction<Op, T> && fields_of<T, 1, Fields...>
   void combine(Op op, Fields&&... fields) const {
-    this->with(fields...).run({detail::run_kind::combine, detail::describe_reduction<T>(op)});
+    this->with(detail::run_kind::combine, detail::describe_reduction<T>(op), fields...).run();
   }
 
   /// Starts `combine`. What is sent has been read on return; the received cells belong to the request until it ends.
   template <class Op, class... Fields>
     requires pairwise_reduction<Op, T> && fields_of<T, 1, Fields...>
   request<> start_combine(Op op, Fields&&... fields) const {
-    detail::field_action action{detail::run_kind::combine, detail::describe_reduction<T>(op)};
-    if (action.op.callable != nullptr) action.op.callable = action.kept.keep(std::make_shared<Op>(std::move(op))).get();
-    return this->launch(std::move(action), std::forward<Fields>(fields)...);
+    return this->launch_with(detail::run_kind::combine, op, std::forward<Fields>(fields)...);
   }
 
   template <class... Fields, class Rule = detail::broken_field_rule<T, 1, Fields...>>

@@ -1,54 +1,15 @@
-// The lists of cells that a mesh sends and receives, and how they are packed.
+// A mesh: the check of its links, and how their cells are packed.
 #pragma once
 
 #include "coll/exchange/field_plan.hpp"
-#include "coll/exchange/graph_exchange.hpp"
-#include "coll/memory/rows.hpp"
+#include "coll/exchange/shared_cells.hpp"
 
 namespace coll::detail {
 
-/// The indices of all sends, or of all receives, one link after another.
-struct cell_list {
-  using cells = small_list<std::size_t>;
-
-  void add(const link& given, int peer) {
-    if (peer != no_rank)
-      for (const std::int64_t index : given.indices) indices.push_back(to_size(index));
-    const auto is_gap = [](std::size_t a, std::size_t b) { return b != a + 1; };
-    auto* const first = indices.begin() + to_signed(starts.back());
-    is_block.push_back(first != indices.end() && std::adjacent_find(first, indices.end(), is_gap) == indices.end());
-    starts.push_back(indices.size());
-  }
-
-  /// Once all links are added.
-  void analyze() {
-    distinct = indices;
-    distinct.sort_unique();
-    places.reserve(indices.size());
-    cells last_use(distinct.size());
-    for (std::size_t& use : last_use) use = dyn;
-    for (std::size_t i = 0; i + 1 != starts.size(); ++i)
-      for (std::size_t at = starts[i], stretch = at; at != starts[i + 1]; ++at) {
-        places.push_back(distinct.partition_point([&](std::size_t index) { return index < indices[at]; }));
-        const std::size_t earlier = std::exchange(last_use[places.back()], at);
-        if (earlier == dyn) continue;
-        overwritten.push_back(earlier);
-        if (earlier >= stretch) cuts.push_back(stretch = at);
-      }
-    overwritten.sort();
-  }
-
-  cells indices;
-  cells starts{1};            ///< Where each link begins in `indices`, and where the last one ends.
-  small_list<bool> is_block;  ///< Whether a link's indices count up by one, as those of appended ghosts do.
-  cells cuts;                 ///< Where links are cut into stretches in which no index repeats.
-  cells overwritten;          ///< Where an index stands that comes again later.
-  cells distinct;             ///< Each index once.
-  cells places;               ///< For each of `indices`, its place in `distinct`.
-};
-
-class graph_cells {
+class graph_cells final : public field_cells {
  public:
+  explicit graph_cells(const element_type& element) : field_cells(1, element) {}
+
   /// Checks this rank's arguments, and lists its links.
   void list(const graph_options& given, int ranks, route& links, const call_site& site) {
     if (given.size && *given.size < 0) site.fail({"the size cannot be ", std::int64_t{*given.size}});
@@ -59,7 +20,13 @@ class graph_cells {
 
   [[nodiscard]] const cell_list& sent(bool back) const { return lists_[back ? 1 : 0]; }
 
-  void require_shape(const region& field, std::size_t index, const call_site& site) const {
+  [[nodiscard]] link_range links_for(run_kind, std::size_t side) const override {
+    return {0, lists_[side].is_block.size()};
+  }
+
+  [[nodiscard]] std::unique_ptr<field_packer> make_packer(const plan_run& run) const override;
+
+  void require_shape(const region& field, std::size_t index, const call_site& site) const override {
     if (size_ && field.extents[0] != *size_)
       site.fail({"field ", index, " has shape ", shape_text(field.extents), ", but the plan has ", *size_, " cells"});
     if (field.extents[0] < needed_)
@@ -95,9 +62,9 @@ class graph_cells {
 };
 
 /// Of a field that the host cannot address, it fetches all listed cells at once and works on that copy.
-class graph_run final : public field_run {
+class graph_packer final : public field_packer {
  public:
-  graph_run(plan& links, const graph_cells& cells) : field_run(links), cells_(cells) {}
+  graph_packer(const plan_run& run, const graph_cells& cells) : field_packer(run), cells_(cells) {}
 
  private:
   /// Where the host finds the cells of a list.
@@ -112,16 +79,20 @@ class graph_run final : public field_run {
 
   host_cells reach(const field& each, const cell_list& cells, bool needs_values) {
     if (each.cells.device == nullptr) return {each.cells, cells.indices};
-    std::byte* const copy = mirror_.retake(cells.distinct.size() * cell_bytes(each));
+    std::byte* const copy = mirror_.retake(cells.distinct.size() * each.cell_bytes());
     if (needs_values) rows_.read(each.cells, cells.distinct, copy);
     return {describe_dense(copy, *each.cells.element, {2, {cells.distinct.size(), each.depth}}), cells.places};
   }
 
-  static std::size_t cell_bytes(const field& each) { return each.depth * each.cells.element->size; }
+  void prepare_allreduce(std::vector<peer>& peers) override {
+    if (!shared_) shared_.emplace(shared_cells::links{cells_.sent(false), links[0], cells_.sent(true), links[1]}, run_);
+    for (const placed_link& link : links[0])
+      if (link.rank != no_rank) peers[link.peer].terms += shared_->holders_key(to_size(&link - links[0].data()));
+  }
 
   [[nodiscard]] device_interface* device_to(motion how) const override {
-    const bool back = label().goes_back();
-    if (how == motion::pack ? back && !cells_.sent(back).overwritten.empty() : kind() == run_kind::combine)
+    const bool back = goes_back();
+    if (how == motion::pack ? back && !cells_.sent(back).overwritten.empty() : !back && kind() != run_kind::exchange)
       return nullptr;
     return device_for(how == motion::unpack && back ? motion::add : how, true);
   }
@@ -129,25 +100,27 @@ class graph_run final : public field_run {
   /// For some of the cells of the link at `index`, whose box is on the device.
   void move_by_box(motion how, const field& each, const cell_list& cells, std::size_t index, row_indices listed,
                    const std::byte* packed) {
-    const std::size_t size = cell_bytes(each);
+    const std::size_t size = each.cell_bytes();
     if (cells.is_block[index])
       move_on_device(how, each.cells.window(listed[0] * size, listed.size() * size), nullptr, packed);
     else rows_.move(how, each.cells, listed, packed);
   }
 
   void pack() override {
-    const bool back = label().goes_back();
+    const bool back = goes_back();
     const cell_list& cells = cells_.sent(back);
-    const auto needs_host = [this](const placed_link& link) { return link.rank != no_rank && !sends_by_box(link); };
-    for (const field& each : fields()) {
+    const auto needs_host = [this](const placed_link& link) {
+      return link.rank != no_rank && !run_.sends_by_box(link);
+    };
+    for (const field& each : fields) {
       const bool is_fetched = each.cells.device != nullptr && std::ranges::any_of(sends(), needs_host);
       const host_cells from = reach(each, cells, is_fetched);
-      const std::size_t size = cell_bytes(each);
+      const std::size_t size = each.cell_bytes();
       const auto* lost = cells.overwritten.begin();
       for (std::size_t i = 0; i != sends().size(); ++i) {
         if (sends()[i].rank == no_rank) continue;
         std::byte* const packed = outbox(sends()[i], each);
-        if (sends_by_box(sends()[i])) {
+        if (run_.sends_by_box(sends()[i])) {
           const host_cells all{each.cells, cells.indices};
           move_by_box(motion::pack, each, cells, i, all.between(cells.starts[i], cells.starts[i + 1]), packed);
           continue;
@@ -163,16 +136,22 @@ class graph_run final : public field_run {
   }
 
   void unpack() override {
-    const bool back = label().goes_back();
+    const bool back = goes_back();
     const cell_list& cells = cells_.sent(!back);
-    for (const field& each : fields()) {
+    for (const field& each : fields) {
+      if (kind() == run_kind::allreduce) {
+        shared_->fold(each.cells, op, [&](std::size_t link) { return inbox(links[1][link], each); });
+        continue;
+      }
       if (back) {
         const row_indices ghosts = cells_.sent(back).distinct;
-        const std::size_t bytes = ghosts.size() * cell_bytes(each);
+        const std::size_t bytes = ghosts.size() * each.cell_bytes();
         rows_.write(each.cells, ghosts, clear(scratch(bytes), bytes, each));
       }
       // A device that can add these elements, or has them in a box, needs no copy on the host.
-      const auto is_boxed = [this](const placed_link& link) { return link.rank != no_rank && receives_by_box(link); };
+      const auto is_boxed = [this](const placed_link& link) {
+        return link.rank != no_rank && run_.receives_by_box(link);
+      };
       if (each.cells.device != nullptr &&
           (back ? rows_.add(each.cells, {}, nullptr) : std::ranges::any_of(receives(), is_boxed))) {
         deliver(each, cells, {each.cells, cells.indices});
@@ -185,7 +164,7 @@ class graph_run final : public field_run {
   }
 
   void deliver(const field& each, const cell_list& cells, const host_cells& to) {
-    const std::size_t size = cell_bytes(each);
+    const std::size_t size = each.cell_bytes();
     const auto* cut = cells.cuts.begin();
     for (std::size_t i = 0; i != receives().size(); ++i)
       for (std::size_t first = cells.starts[i], end = cells.starts[i + 1]; first != end;) {
@@ -194,11 +173,11 @@ class graph_run final : public field_run {
             (kind() != run_kind::exchange || to.rows.device != nullptr) && cut != cells.cuts.end() && *cut < end;
         const row_indices stretch = to.between(first, is_cut ? *cut++ : end);
         first += stretch.size();
-        if (receives_by_box(receives()[i])) {
-          move_by_box(label().goes_back() ? motion::add : motion::unpack, each, cells, i, stretch, arrived);
+        if (run_.receives_by_box(receives()[i])) {
+          move_by_box(goes_back() ? motion::add : motion::unpack, each, cells, i, stretch, arrived);
           continue;
         }
-        if (label().goes_back() && rows_.add(to.rows, stretch, arrived)) continue;
+        if (goes_back() && rows_.add(to.rows, stretch, arrived)) continue;
         const std::byte* const values = kind() == run_kind::exchange ? arrived : combined(to, stretch, arrived, size);
         if (cells.is_block[i]) write(to.rows, stretch[0] * size, stretch.size() * size, values);
         else rows_.write(to.rows, stretch, values);
@@ -215,12 +194,18 @@ class graph_run final : public field_run {
   const graph_cells& cells_;
   scratch_pool mirror_;
   row_copier rows_;
+  std::optional<shared_cells> shared_;
 };
+
+inline std::unique_ptr<field_packer> graph_cells::make_packer(const plan_run& run) const {
+  return std::make_unique<graph_packer>(run, *this);
+}
 
 COLL_DETAIL_INLINE field_plan_pointer make_graph_plan(const communicator& comm, const graph_options& given,
                                                       const element_type& element, const call_site& site) {
-  const auto list = [&](graph_cells& cells, route& links, signature&) { cells.list(given, comm.size(), links, site); };
-  return make_plan<field_plan<graph_cells, graph_run>>(comm, element, std::size_t{1}, site, list);
+  const std::shared_ptr<graph_cells> cells = make_handle<graph_cells>(element);
+  return make_field_plan(comm, element, site, cells,
+                         [&](route& links, signature&) { cells->list(given, comm.size(), links, site); });
 }
 
 }  // namespace coll::detail

@@ -16,6 +16,17 @@ struct optional_per_axis : std::optional<per_axis<N>> {
   template <class... Values>
     requires(sizeof...(Values) != 0 && std::constructible_from<per_axis<N>, const Values&...>)
   constexpr optional_per_axis(const Values&... values) : std::optional<per_axis<N>>(std::in_place, values...) {}
+
+  /// Takes one number, without braces, for all axes.
+  template <integer T>
+  constexpr optional_per_axis(const T& value) : std::optional<per_axis<N>>(std::in_place, all_of(value)) {}
+
+  template <integer T>
+    requires(N > 1)
+  explicit optional_per_axis(const T&) = delete;  // braces need a number for each axis
+
+ private:
+  static constexpr per_axis<N> all_of(const per_axis<N>& values) { return values; }
 };
 
 /// What a halo is made from. All but `interior` are the same on all ranks.
@@ -27,17 +38,22 @@ struct halo_options {
   /// If given, the ghosts after the interior; `width` then counts those before it.
   optional_per_axis<N> upper_width{};
   bool corners = false;  ///< Whether edges and corners are filled too, or only faces.
+  /// The axes along which a tile's last layer is its neighbor's first, as with the nodes around cells.
+  std::array<bool, N> overlap{};
 };
 
 /// Fills the ghosts of fields whose first `N` axes are each `width + interior + upper_width` long. Ghosts beyond an
-/// open boundary stay untouched. Its calls are `exchange`, `start`, `accumulate` and `start_accumulate`.
+/// open boundary stay untouched. Its calls are those of `field_exchange`.
 template <storable_element T, std::size_t N>
   requires grid_axes<N>
 class halo : public field_exchange<T, N> {
  public:
+  /// Empty, until a plan is assigned to it.
+  halo() = default;
+
   /// Collective over the grid.
-  /// @throws argument_error, mismatch_error on all ranks: for a negative length, a halo that is wider than a
-  /// neighbor's interior, neighbors whose faces differ, or ranks that differ in the other options.
+  /// @throws argument_error, mismatch_error on all ranks: for a negative length, neighbors whose faces differ, or ranks
+  /// that differ in the other options.
   halo(const grid<N>& ranks, const halo_options<N>& choices,
        std::source_location where = std::source_location::current())
       : field_exchange<T, N>(make_plan(ranks, choices, {"halo", where})),
@@ -47,12 +63,45 @@ class halo : public field_exchange<T, N> {
   /// The shape of a field without components: the interior and its ghosts.
   [[nodiscard]] const dims<N>& shape() const { return shape_; }
 
+  /// The cells of the interior that lie at least the halo's width away from the ghosts, so that a stencil can update
+  /// them while an exchange is under way. Indices are those of a field. It may be empty.
+  [[nodiscard]] index_block<N> core() const {
+    index_block<N> result = interior_;
+    for (std::size_t axis = 0; axis != N; ++axis) {
+      const std::size_t length = interior_.extents[axis];
+      const std::size_t ghosts = shape_.extents()[axis] - length;
+      result.start[axis] += detail::smaller(interior_.start[axis], length);
+      result.extents[axis] -= detail::smaller(ghosts, length);
+    }
+    return result;
+  }
+
+  /// The rest of the interior: at most 2 `N` blocks, which are disjoint and not empty.
+  [[nodiscard]] std::vector<index_block<N>> rim() const {
+    const index_block<N> inner = core();
+    std::vector<index_block<N>> blocks;
+    index_block<N> rest = interior_;
+    for (std::size_t axis = 0; axis != N; ++axis) {
+      const auto cut = [&](std::size_t begin, std::size_t end) {
+        rest.start[axis] = begin;
+        rest.extents[axis] = end - begin;
+        return std::find(rest.extents.begin(), rest.extents.end(), 0) == rest.extents.end();
+      };
+      const std::size_t end = inner.start[axis] + inner.extents[axis];
+      if (cut(interior_.start[axis], inner.start[axis])) blocks.push_back(rest);
+      if (cut(end, interior_.start[axis] + interior_.extents[axis])) blocks.push_back(rest);
+      cut(inner.start[axis], end);
+    }
+    return blocks;
+  }
+
   /// The `view` of a field without its ghosts. The axes of its components are taken whole.
   /// @throws argument_error if the field has another shape.
   template <viewable_buffer Field>
     requires(ndim_of<Field> >= N)
   [[nodiscard]] view<typename view_for<Field>::element_type, dims<ndim_of<Field>>, space_of<Field>> interior(
       Field&& field, std::source_location where = std::source_location::current()) const {
+    (void)this->plan();
     const auto whole = detail::view_of(field);
     auto extents = whole.shape().extents();
     std::ptrdiff_t offset = 0;
@@ -70,8 +119,8 @@ class halo : public field_exchange<T, N> {
  private:
   static auto make_plan(const grid<N>& ranks, const halo_options<N>& choices, const detail::call_site& site) {
     const per_axis<N> upper = choices.upper_width.value_or(choices.width);
-    const detail::halo_widths widths{choices.interior.values(), choices.width.values(), upper.values(),
-                                     choices.corners};
+    const detail::halo_widths widths{choices.interior.values(), choices.width.values(), upper.values(), choices.corners,
+                                     choices.overlap};
     return detail::make_halo_plan(detail::private_access::state(ranks), widths, detail::element_type_of<T>, site);
   }
 

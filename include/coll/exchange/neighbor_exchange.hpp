@@ -54,6 +54,9 @@ class neighbor_exchange<T, sends<Sent...>, receives<Received...>> {
   template <buffer... Inputs>
   using outputs = std::tuple<tensor<T, Received, space_of<std::tuple_element_t<0, std::tuple<Inputs..., int>>>>...>;
 
+  /// Empty, until a plan is assigned to it.
+  neighbor_exchange() = default;
+
   /// Collective; each rank may have its own types. The last two arguments give the `dyn` extents.
   /// @throws argument_error, mismatch_error on all ranks: for a bad rank, an unmatched message, or ends that differ.
   neighbor_exchange(const communicator& comm, to<sizeof...(Sent)> to_peers, from<sizeof...(Received)> from_peers,
@@ -87,7 +90,7 @@ class neighbor_exchange<T, sends<Sent...>, receives<Received...>> {
     requires fitting_buffers<sends<Sent...>, T, Inputs...>
   [[nodiscard]] outputs<Inputs...> operator()(Inputs&&... inputs) const {
     auto results = make_outputs<Inputs...>(std::index_sequence_for<Received...>{});
-    plan_->run(back_, std::array<detail::region, sizeof...(Inputs)>{detail::describe(inputs)...},
+    plan().run(back_, std::array<detail::region, sizeof...(Inputs)>{detail::describe(inputs)...},
                detail::describe_each(results));
     return results;
   }
@@ -96,7 +99,7 @@ class neighbor_exchange<T, sends<Sent...>, receives<Received...>> {
   template <buffer... Inputs, in_place_buffer... Outputs>
     requires fitting_buffers<sends<Sent...>, T, Inputs...> && fitting_buffers<receives<Received...>, T, Outputs...>
   void into(std::tuple<Inputs...> inputs, std::tuple<Outputs...> results) const {
-    plan_->run(back_, detail::describe_each(inputs), detail::describe_each(results));
+    plan().run(back_, detail::describe_each(inputs), detail::describe_each(results));
   }
 
   /// Starts the exchange; `wait` returns the outputs. The request borrows lvalues and owns the other inputs.
@@ -104,7 +107,7 @@ class neighbor_exchange<T, sends<Sent...>, receives<Received...>> {
     requires fitting_buffers<sends<Sent...>, T, Inputs...>
   request<outputs<Inputs...>> start(Inputs&&... inputs) const {
     using holder = detail::started_exchange<std::tuple<Inputs...>, outputs<Inputs...>>;
-    return detail::make_request(holder::start(*plan_, back_, std::tuple<Inputs...>(std::forward<Inputs>(inputs)...),
+    return detail::make_request(holder::start(plan(), back_, std::tuple<Inputs...>(std::forward<Inputs>(inputs)...),
                                               make_outputs<Inputs...>(std::index_sequence_for<Received...>{})),
                                 &holder::take);
   }
@@ -114,8 +117,11 @@ class neighbor_exchange<T, sends<Sent...>, receives<Received...>> {
     requires fitting_buffers<sends<Sent...>, T, Inputs...> && fitting_buffers<receives<Received...>, T, Outputs...>
   request<> start_into(std::tuple<Inputs...> inputs, std::tuple<Outputs...> results) const {
     using holder = detail::started_exchange<std::tuple<held<Inputs>...>, std::tuple<held<Outputs>...>>;
-    return detail::make_request(holder::start(*plan_, back_, std::move(inputs), std::move(results)));
+    return detail::make_request(holder::start(plan(), back_, std::move(inputs), std::move(results)));
   }
+
+  /// Whether it holds a plan.
+  explicit operator bool() const noexcept { return plan_ != nullptr; }
 
   /// The exchange reversed, which is its gradient. Making it costs no message.
   [[nodiscard]] neighbor_exchange<T, sends<Received...>, receives<Sent...>> adjoint() const {
@@ -149,10 +155,12 @@ class neighbor_exchange<T, sends<Sent...>, receives<Received...>> {
 
   neighbor_exchange(detail::neighbor_plan_pointer plan, bool back) : plan_(std::move(plan)), back_(back) {}
 
+  [[nodiscard]] detail::neighbor_plan_interface& plan() const { return detail::built(plan_, "neighbor_exchange"); }
+
   template <class... Inputs, std::size_t... Index>
   [[nodiscard]] outputs<Inputs...> make_outputs(std::index_sequence<Index...>) const {
     return outputs<Inputs...>(std::tuple_element_t<Index, outputs<Inputs...>>(
-        detail::to_shape<Received>(plan_->output_extents(back_, Index)))...);
+        detail::to_shape<Received>(plan().output_extents(back_, Index)))...);
   }
 
   detail::neighbor_plan_pointer plan_;

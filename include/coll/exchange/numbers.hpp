@@ -8,8 +8,8 @@
 
 namespace coll {
 
-/// One integer of any type for each of `N` axes: `{ny, nx}`, a `std::array` or a shape. The call that uses it checks
-/// the values.
+/// One integer of any type for each of `N` axes: `{ny, nx}`, a `std::array`, a shape, or one number for all. The call
+/// that uses it checks the values.
 template <std::size_t N>
 class per_axis {
  public:
@@ -20,6 +20,16 @@ class per_axis {
   template <integer... Values>
     requires(sizeof...(Values) == N)
   constexpr per_axis(Values... values) : values_{detail::any_integer{values}.clamped()...} {}
+
+  /// Takes one number, without braces, for all axes.
+  template <integer T>
+  constexpr per_axis(T value) {
+    values_.fill(detail::any_integer{value}.clamped());
+  }
+
+  template <integer T>
+    requires(N > 1)
+  explicit per_axis(T) = delete;  // braces need a number for each axis
 
   /// Takes them from an array.
   template <integer T>

@@ -27,17 +27,10 @@ class plan_run : public call {
     is_launched_ = is_borrowing_ = false;
   }
 
- protected:
-  /// Fills the outboxes.
-  virtual void pack() = 0;
-  /// Empties the inboxes.
-  virtual void unpack() = 0;
-  /// The one that holds all buffers, if it can also pack them, or unpack them. Else null.
-  [[nodiscard]] virtual device_interface* device_to(motion how) const = 0;
-
   [[nodiscard]] bool has_slots() const { return plan_.has_slots(); }
   [[nodiscard]] const run_label& label() const { return label_; }
   [[nodiscard]] const call_site& site() const { return site_; }
+  [[nodiscard]] int rank() const { return comm_->rank(); }
   [[nodiscard]] const small_list<placed_link>& sends() const { return plan_.sends(label_.goes_back()); }
   [[nodiscard]] const small_list<placed_link>& receives() const { return plan_.receives(label_.goes_back()); }
 
@@ -69,6 +62,14 @@ class plan_run : public call {
   void take(const placed_link& link, const region& cells, const std::byte* place) const {
     receives_by_box(link) ? move_on_device(motion::unpack, cells, nullptr, place) : write(cells, 0, cells.bytes, place);
   }
+
+ protected:
+  /// Fills the outboxes.
+  virtual void pack() = 0;
+  /// Empties the inboxes.
+  virtual void unpack() = 0;
+  /// The one that holds all buffers, if it can also pack them, or unpack them. Else null.
+  [[nodiscard]] virtual device_interface* device_to(motion how) const = 0;
 
   /// For a link that travels alone. Ends that disagree on the direction must not match each other's.
   mpi::batch& lone_calls(const placed_link& link, bool is_sent) {

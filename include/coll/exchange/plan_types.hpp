@@ -20,20 +20,17 @@ Plan& built(const std::shared_ptr<Plan>& plan, const char* kind) {
   return *plan;
 }
 
-/// What a run does with the values that arrive.
-struct field_action {
-  run_kind kind = run_kind::exchange;
-  reducer op{};      ///< For accumulate, its identity is what ghosts become.
-  keepalive kept{};  ///< For a run that outlives the call: `op`'s callable, and fields that are temporaries.
-};
-
-/// A halo or a mesh. A call begins with `open`, then adds its fields, and ends with `run` or `start`.
+/// A halo, a mesh or a group of them. A call is `open`; for each member `begin_member` and its fields; then `run` or
+/// `start`.
 class field_plan_interface {
  public:
-  virtual void open() = 0;
+  virtual void open(run_kind kind) = 0;
+  /// `op` is what the run does with the values that arrive. For accumulate, its identity is what ghosts become.
+  virtual void begin_member(const reducer& op) = 0;
   virtual void add(const region& cells) = 0;
-  virtual void run(field_action action) = 0;
-  virtual call_pointer start(field_action action) = 0;
+  virtual void run() = 0;
+  /// `kept` holds the reduction's callable, and fields that are temporaries.
+  virtual call_pointer start(keepalive kept) = 0;
 
  protected:
   ~field_plan_interface() = default;
@@ -44,6 +41,7 @@ struct halo_widths {
   number_span lower;
   number_span upper;
   bool corners = false;
+  std::span<const bool> overlap;
 };
 
 class grid_layout;
@@ -53,6 +51,7 @@ field_plan_pointer make_halo_plan(const grid_layout& ranks, const halo_widths& g
                                   const call_site& site);
 field_plan_pointer make_graph_plan(const communicator& comm, const graph_options& given, const element_type& element,
                                    const call_site& site);
+field_plan_pointer make_group_plan(std::span<const field_plan_pointer> members, const call_site& site);
 
 /// The plan of a neighbor exchange. `back` runs its adjoint.
 class neighbor_plan_interface {
