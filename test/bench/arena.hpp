@@ -27,7 +27,8 @@ class arena {
     for (int r = 0; r != ranks; ++r) counts.push_back(count_of(r)), pair_counts.push_back(count_of(rank + r));
     std::exclusive_scan(counts.begin(), counts.end(), std::back_inserter(offsets), 0);
     std::exclusive_scan(pair_counts.begin(), pair_counts.end(), std::back_inserter(pair_offsets), 0);
-    even_counts.assign(ranks, n);
+    even_counts.assign(ranks, n), ones.assign(ranks, 1);
+    std::exclusive_scan(ones.begin(), ones.end(), std::back_inserter(all_ranks), 0);
     in_.resize(size_of(in_length)), out_.resize(size_of(out_length));
     in = in_, out = out_;
 
@@ -80,6 +81,7 @@ class arena {
   std::vector<int> counts, offsets;            ///< Of the ragged parts.
   std::vector<int> pair_counts, pair_offsets;  ///< What this rank and each other one swap in `alltoallv`.
   std::vector<int> even_counts;                ///< `n` for each rank.
+  std::vector<int> ones, all_ranks;            ///< Counts and places of one `block` for each rank.
   MPI_Datatype block = MPI_DATATYPE_NULL;      ///< One part within all parts joined along axis 1.
 
  private:

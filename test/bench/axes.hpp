@@ -48,6 +48,15 @@ inline void gather_packed(arena& a) {
   if (a.rank == root) unpack(a);
 }
 
+/// With this datatype and a root other than 0, MPI_Gather of Intel MPI 2021.19 writes past the output.
+inline void gather_by_type(arena& a) {
+#ifdef I_MPI_VERSION
+  MPI_Gatherv(a.in.data(), a.n, MPI_FLOAT, a.out.data(), a.ones.data(), a.all_ranks.data(), a.block, a.root(), a.mpi);
+#else
+  MPI_Gather(a.in.data(), a.n, MPI_FLOAT, a.out.data(), 1, a.block, a.root(), a.mpi);
+#endif
+}
+
 inline void scatter_packed(arena& a) {
   const int root = a.root();
   MPI_Scatter(a.rank == root ? pack(a) : nullptr, a.n, MPI_FLOAT, a.out.data(), a.n, MPI_FLOAT, root, a.mpi);
@@ -73,8 +82,7 @@ inline group axes() {
             [](const arena& a, std::size_t i) { return on_root(a, joined_columns(a, i)); },
             {COLL_BENCH_BY("coll",
                            coll::gather(a.comm, one_part(a, a.in), side_by_side(a, a.out), coll::root{a.root()}, last)),
-             COLL_BENCH_BY("MPI datatype",
-                           MPI_Gather(a.in.data(), a.n, MPI_FLOAT, a.out.data(), 1, a.block, a.root(), a.mpi)),
+             {"MPI datatype", gather_by_type},
              {"MPI packed", gather_packed}}},
            {"scatter_axis",
             all_parts,

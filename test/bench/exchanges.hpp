@@ -129,6 +129,72 @@ inline void race_halo(const session& at, bool is_cube, int cut) {
                 [&](std::size_t i) { return mine.after_exchange(i); });
 }
 
+/// Doubles with a halo of 2 beside bytes with one of 1, along the first axis of a cube.
+inline void race_group(const session& at) {
+  const int n = std::max(int(std::sqrt(double(at.bytes) / 34)), 2), face = n * n;
+  if (!at.fits(9.0 * (n + 4) * face)) return;
+  const coll::grid<2> ring{at.comm, {{0, 1}, {true}}};
+  const coll::halo<double, 2> wide{ring, {.interior = {n, face}, .width = {2, 0}}};
+  const coll::halo<char, 2> narrow{ring, {.interior = {n, face}, .width = {1, 0}}};
+  const coll::exchange_group both{wide, narrow};
+  std::vector<double> u((n + 4) * face);
+  std::vector<char> mask((n + 2) * face, char(at.rank));
+  const auto planes = coll::as_view(u, n + 4, face);
+  const auto marks = coll::as_view(mask, n + 2, face);
+  const int left = ring_neighbor(at, -1), right = ring_neighbor(at, 1);
+  const auto by_mpi = [&] {
+    std::array<MPI_Request, 8> pending{};
+    MPI_Request* next = pending.data();
+    for (const int up : {0, 1}) {
+      MPI_Irecv(&planes(up ? 0 : n + 2, 0), 2 * face, MPI_DOUBLE, up ? left : right, up, at.mpi, next++);
+      MPI_Irecv(&marks(up ? 0 : n + 1, 0), face, MPI_CHAR, up ? left : right, 2 + up, at.mpi, next++);
+    }
+    for (const int up : {0, 1}) {
+      MPI_Isend(&planes(up ? n : 2, 0), 2 * face, MPI_DOUBLE, up ? right : left, up, at.mpi, next++);
+      MPI_Isend(&marks(up ? n : 1, 0), face, MPI_CHAR, up ? right : left, 2 + up, at.mpi, next++);
+    }
+    MPI_Waitall(8, pending.data(), MPI_STATUSES_IGNORE);
+  };
+  const auto refill = [&] {
+    std::iota(u.begin(), u.end(), cell_value(at.rank, 0));
+    std::fill(mask.begin(), mask.end(), char(at.rank));
+  };
+  at.contest("", 34 * std::size_t(face), {{"coll", [&] { both.exchange(planes, marks); }}, {"MPI", by_mpi}}, refill,
+             [&](const contestant&) {
+               const auto wanted = [&](int i) {
+                 const int side = i < 2 * face ? -1 : i < (n + 2) * face ? 0 : 1;
+                 return cell_value(ring_neighbor(at, side), i - side * n * face);
+               };
+               return matches(u, wanted) && mask.front() == char(left) && mask.back() == char(right);
+             });
+}
+
+/// A cube of nodes shares its first and last plane. The baseline sends them as they lie, and takes the maximum.
+inline void race_shared_nodes(const session& at) {
+  const int n = std::max(int(std::sqrt(double(at.bytes) / 16)), 2), face = n * n, last = (n - 1) * face;
+  if (!at.fits(8.0 * (n + 2) * face)) return;
+  const coll::halo<double, 3> nodes{coll::grid<3>{at.comm, {{0, 1, 1}, {true}}},
+                                    {.interior = n, .width = 0, .overlap = {true}}};
+  std::vector<double> u(n * face), arrived(2 * face);
+  const int left = ring_neighbor(at, -1), right = ring_neighbor(at, 1);
+  const auto by_mpi = [&] {
+    std::array<MPI_Request, 4> pending{};
+    for (const int up : {0, 1})
+      MPI_Irecv(&arrived[up ? 0 : face], face, MPI_DOUBLE, up ? left : right, up, at.mpi, &pending[up]);
+    for (const int up : {0, 1})
+      MPI_Isend(&u[up ? last : 0], face, MPI_DOUBLE, up ? right : left, up, at.mpi, &pending[2 + up]);
+    MPI_Waitall(4, pending.data(), MPI_STATUSES_IGNORE);
+    for (int i = 0; i != face; ++i) u[i] = std::max(u[i], arrived[i]);
+    for (int i = 0; i != face; ++i) u[last + i] = std::max(u[last + i], arrived[face + i]);
+  };
+  race_exchange(at, 16 * std::size_t(face), u,
+                {{"coll", [&] { nodes.allreduce(coll::op::max, coll::as_view(u, nodes.shape())); }}, {"MPI", by_mpi}},
+                [&](int i) {
+                  const int side = i < face ? -1 : i < last ? 0 : 1;
+                  return std::max(cell_value(at.rank, i), cell_value(ring_neighbor(at, side), i - side * last));
+                });
+}
+
 /// Sends `count` doubles to the right, once `pack` has filled them, and receives as many from the left.
 template <class Pack>
 void pass_on(const session& at, int right, int left, const double* out, double* in, int count, Pack pack) {
@@ -190,6 +256,8 @@ inline group exchanges() {
            {"halo_2d_columns", {kib, 32 * kib}, halo(false, 2)},
            {"halo_3d_first_axis", {16 * kib, 256 * kib, mib}, halo(true, 0)},
            {"halo_3d_last_axis", {16 * kib, 256 * kib, mib}, halo(true, 2)},
+           {"group", {kib, 16 * kib, 256 * kib, mib}, race_group},
+           {"shared_nodes", {kib, 16 * kib, 256 * kib, mib}, race_shared_nodes},
            {"mesh", {kib, 16 * kib, 256 * kib}, race_mesh},
            {"neighbors", {8, kib, 16 * kib, 256 * kib, mib, 16 * mib}, race_neighbors},
            {"halo_plan", {0}, time_halo_plan}}};

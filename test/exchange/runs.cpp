@@ -93,6 +93,15 @@ TEST_CASE("if one end cannot have shared memory, both use MPI" * testing::severa
   }
 }
 
+TEST_CASE("cells of very many components take few messages" * testing::several_ranks) {
+  const ring all{testing::fresh({.transport = coll::transport::mpi})};
+  const auto mesh = all.mesh(1);
+  const int components = 100000;
+  std::vector<int> u = numbers(2 * components, all.rank);
+  CHECK(sends_of([&] { mesh.exchange(coll::as_view(u, 2, components)); }) <= 8);
+  CHECK(std::vector(u.begin() + components, u.end()) == numbers(components, all.previous));
+}
+
 TEST_CASE("a running plan allocates nothing") {
   for (const coll::communicator& comm : testing::usual_and_shrunk()) {
     const ring all{comm};

@@ -3,48 +3,14 @@
 // Every run sends a message each way, if only a label. So each end sees what the other takes the run for.
 #pragma once
 
-#include "coll/backend/mpi/requests.hpp"
 #include "coll/backend/shm/pair.hpp"
 #include "coll/exchange/device_boxes.hpp"
+#include "coll/exchange/pieced_message.hpp"
 #include "coll/exchange/plan_types.hpp"
 #include "coll/memory/copy.hpp"
 #include "coll/os/segment.hpp"
 
 namespace coll::detail {
-
-/// One end of a message whose receive is posted in advance, and is safe whatever length the sender has in mind.
-///
-/// MPI may write past a receive that is too short. So both ends fix the length of a piece once; no MPI message is
-/// longer, and every receive has room for a whole piece. Nearly every message is one piece.
-struct pieced_message {
-  /// Begins a new message.
-  std::byte* allocate(std::size_t bytes) {
-    requests.clear();
-    return data = requests.scratch(bytes);
-  }
-
-  /// Sends what has been put at `data`.
-  void send(std::size_t bytes, std::size_t piece, mpi::endpoint to, const call_site& site) {
-    for (std::size_t at = 0; at < bytes; at += piece)
-      requests.send(mpi::wire{data + at, piece_length(bytes, at, piece)}, to, site);
-  }
-
-  void receive(std::size_t bytes, std::size_t piece, mpi::endpoint from, const call_site& site) {
-    allocate(round_up(bytes, piece));
-    for (std::size_t at = 0; at < bytes; at += piece) requests.receive(mpi::wire{data + at, piece}, from, site);
-  }
-
-  /// Once its first piece has come, and has told that the whole has `bytes`.
-  void receive_rest(std::size_t bytes, std::size_t piece, mpi::endpoint from, const call_site& site) {
-    if (bytes <= piece) return;
-    const std::byte* const first = std::exchange(data, requests.scratch(round_up(bytes, piece)));
-    std::memcpy(data, first, piece);
-    for (std::size_t at = piece; at < bytes; at += piece) requests.receive(mpi::wire{data + at, piece}, from, site);
-  }
-
-  mpi::request_set requests;
-  std::byte* data = nullptr;
-};
 
 /// What the two ends of a run must agree on.
 struct run_label {
@@ -85,11 +51,11 @@ struct peer {
   bool is_self = false;
   bool is_near = false;  ///< Whether it is another rank of this node, and shared memory is allowed.
   bool tells_length = false;
-  std::size_t bytes[2]{};       ///< Sent and received in a forward run of depth 1.
-  std::size_t lengths[2]{};     ///< The same in the next run.
-  std::uint64_t terms = 0;      ///< A hash of what else both ends must agree on in that run.
-  std::size_t piece_bytes = 0;  ///< Of what does not go through slots. The same at both ends.
-  mpi::endpoint to{};           ///< With the tag that the peer has chosen.
+  std::size_t bytes[2]{};    ///< Sent and received in a forward run of depth 1.
+  std::size_t lengths[2]{};  ///< The same in the next run.
+  std::uint64_t terms = 0;   ///< A hash of what else both ends must agree on in that run.
+  piece_sizes pieces{};      ///< Of what does not go through slots. The same at both ends.
+  mpi::endpoint to{};        ///< With the tag that the peer has chosen.
   mpi::endpoint from{};
   os::segment memory;
   std::optional<shared_slots> slots;  ///< Empty at both ends, or at neither.
@@ -157,7 +123,7 @@ class peer_transfer {
     if (!sends_by_mpi_) return;
     const run_label sent = on_its_way(label);
     std::memcpy(outgoing_.data, &sent, sizeof sent);
-    outgoing_.send(sizeof label + sent_, peer_->piece_bytes, peer_->to, site);
+    outgoing_.send(sizeof label + sent_, peer_->pieces, peer_->to, site);
   }
 
   /// Returns whether both messages are through. It calls `compare` on the peer's label before it trusts any length.
@@ -219,13 +185,13 @@ class peer_transfer {
   [[nodiscard]] bool has_turn() const { return peer_->slot_user.load(std::memory_order_acquire) == run_; }
 
   void post_receive(const call_site& site) {
-    incoming_.receive(sizeof(run_label) + received_, peer_->piece_bytes, peer_->from, site);
+    incoming_.receive(sizeof(run_label) + received_, peer_->pieces, peer_->from, site);
     inbox_ = incoming_.data + sizeof(run_label);
   }
 
   [[gnu::noinline]] void find_told_inbox(const call_site& site) {
     if (!peer_->slots) {
-      incoming_.receive_rest(sizeof(run_label) + received_, peer_->piece_bytes, peer_->from, site);
+      incoming_.receive_rest(sizeof(run_label) + received_, peer_->pieces, peer_->from, site);
       inbox_ = incoming_.data + sizeof(run_label);
     } else if (received_ <= peer_->slots->capacity()) {
       inbox_ = peer_->slots->inbox(run_, received_);

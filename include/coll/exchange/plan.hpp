@@ -215,7 +215,8 @@ class plan {
         const std::size_t unit = smaller(larger(other.bytes[0], other.bytes[1]), most);
         return smaller(unit * (depth == link_depth::any ? fields : 1), most);
       };
-      other.piece_bytes = smaller(sizeof(run_label) + capacity(32, bounds().chunk_bytes), bounds().mpi_count);
+      other.pieces.longest = smaller(sizeof(run_label) + bounds().chunk_bytes, bounds().mpi_count);
+      other.pieces.first = smaller(sizeof(run_label) + capacity(32, bounds().chunk_bytes), other.pieces.longest);
       other.to = other.from = {state_.internal, other.rank, tag_};
       if (other.is_self) continue;
       tags.receive(&other.to.tag, sizeof tag_, other.rank);

@@ -31,11 +31,13 @@ bool pairwise(batch& calls, cursor& at, Outgoing outgoing, Incoming incoming, bo
     if (received != 0) calls.receive(calls.target(to, at.offset, received), received, peer);
     if (sent != 0) calls.send(source, sent, peer);
   }
-  at.offset += piece;
-  if (at.offset < longest) return false;
+  // This rank's own part is copied while the messages travel.
+  const std::size_t offset = std::exchange(at.offset, at.offset + piece);
+  const bool is_last = at.offset >= longest;
   const region own = outgoing(me);
-  copy_nearby(own, incoming(me), 0, own.bytes);
-  return true;
+  if (const std::size_t bytes = piece_length(own.bytes, offset, is_last ? own.bytes : piece); bytes != 0)
+    copy_nearby(own, incoming(me), offset, bytes);
+  return is_last;
 }
 
 /// Whether one of MPI's regular collectives can move all parts in one call. A rank with gaps then packs them all.
