@@ -14,6 +14,7 @@
 #include "coll/comm/environment.ipp"
 #include "coll/comm/shared_buffer.ipp"
 #include "coll/core/interface.ipp"
+#include "coll/data/any_op.ipp"
 #include "coll/exchange/graph_plan.ipp"
 #include "coll/exchange/group_plan.ipp"
 #include "coll/exchange/halo_plan.ipp"

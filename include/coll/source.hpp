@@ -11,6 +11,7 @@
 
 namespace coll::detail {
 
+template struct run_time_reductions<>;
 template struct launcher_of<allreduce_call>;
 template struct launcher_of<axis_alltoall_call>;
 template struct launcher_of<axis_join_call>;

@@ -1,5 +1,5 @@
 # The public interface, pinned. A break fails the build.
-add_library(interface_names OBJECT names.cpp)
+add_library(interface_names OBJECT names.cpp run_time_names.cpp)
 target_link_libraries(interface_names PRIVATE coll::coll)
 target_compile_options(interface_names PRIVATE -Wall -Wextra)
 string(REPLACE . , version ${PROJECT_VERSION})

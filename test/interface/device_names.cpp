@@ -51,3 +51,6 @@ GIVES((coll::allgather(queue, d, d), coll::allgather(queue, d, d, coll::axis{0})
 GIVES((coll::reduce_scatter(queue, d, d), coll::reduce_scatter(queue, d, d, coll::axis{0}, coll::op::max)), void);
 GIVES((coll::alltoall(queue, d, d), coll::alltoall(queue, d, d, coll::split_axis{0}, coll::join_axis{1})), void);
 GIVES((coll::sendrecv(queue, d, coll::to{0}, d, coll::no_rank, coll::tag{1})), void);
+
+GIVES((pins::lvalue<const coll::any_view>().on(coll::device_stream{})), coll::any_view);
+static_assert(coll::queued_buffer<coll::any_view> && !coll::queued_buffer<pins::floats>);

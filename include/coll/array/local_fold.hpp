@@ -54,7 +54,7 @@ class local_folder {
       : op_(op),
         partial_op_(op.carried()),
         element_(element),
-        partial_{op.growth() * element.size, element.name, element.id, element.item_id, element.datatype},
+        partial_{op.growth() * element.size, element.name, element.id, element.item_id, element.datatype, no_dtype},
         chunk_(divide_up(16384, element.size)) {}
 
   /// It lives as long as the folder.

@@ -5,7 +5,8 @@
 
 #include "coll/collective/counts.hpp"
 #include "coll/core/interface.hpp"
-#include "coll/data/reducer.hpp"
+#include "coll/data/any_op.hpp"
+#include "coll/data/any_view.hpp"
 #include "coll/memory/device.hpp"
 
 namespace coll::detail {
@@ -19,6 +20,7 @@ struct operands {
   result_maker maker{};  ///< Set if the result is returned; `out` is then empty until it is made.
   std::vector<std::size_t>* result_counts = nullptr;  ///< Set if it is ragged.
   reducer op{};
+  bool is_untyped = false;  ///< Whether the compiler could not check that the types and the reduction fit.
 };
 
 /// The arguments that are no buffers. A call reads `count_source`s only while it begins.

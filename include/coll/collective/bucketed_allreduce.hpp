@@ -32,6 +32,7 @@ class bucketed_allreduce {
   /// Collective. Ranks agree on the element type, the length of each layer, the reduction and the options.
   /// @throws argument_error, mismatch_error
   template <element T, reduction<T> Op = op::sum_t>
+    requires(!std::same_as<T, any_element>)
   bucketed_allreduce(const communicator& comm, buffer_list<T> layers, Op op = {}, const bucket_options& choices = {},
                      std::source_location where = std::source_location::current()) {
     const auto kept = std::make_shared<Op>(std::move(op));

@@ -31,6 +31,7 @@ class buffer_call : public collective {
     signature_.form = form;
     signature_.element = in_.element;
     signature_.reduction = op().type;
+    if (buffers_.is_untyped) require_fitting_types();
     if (options_.root) signature_.root = to_size(checked_rank(value_of(*options_.root), comm_->size(), "root", site()));
   }
 
@@ -123,6 +124,12 @@ class buffer_call : public collective {
   offset_list offsets_;  ///< Of each rank's share.
 
  private:
+  [[gnu::noinline]] void require_fitting_types() const {
+    require_same_type(in_, out_, site());
+    if (op().type != nullptr && op().type->fold == nullptr)
+      site().fail({op().type->name.text, " is not defined for ", in_.element->name});
+  }
+
   [[nodiscard]] std::size_t input_bytes() const override { return in_.bytes; }
   bool use_stand_ins() override { return kit_->buffers.replace(buffers_.in, reads_, out_, writes_), true; }
   [[nodiscard]] std::pair<const region*, const region*> fixed_buffers() const override {

@@ -8,6 +8,7 @@ namespace coll {
 namespace detail {
 
 inline void copy_elements(const region& from, const region& to, const call_site& site) {
+  require_same_type(from, to, site);
   require_readable(from, site);
   require_writable(to, site);
   require_same_or_apart(from, to, site);

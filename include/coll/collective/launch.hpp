@@ -47,6 +47,15 @@ region describe_output(In& in, Out& out) {
   else return detail::describe_beside<In>(out);
 }
 
+template <class In>
+struct elements_in {
+  using value_type = element_of<In>;
+};
+template <class T>
+struct elements_in<buffer_list<T>> {
+  using value_type = T;
+};
+
 template <class In, class Out, class Op>
 operands::operands(In& input, Out& output, Op& reduction)
     : in(detail::describe_input(input, output)), out(detail::describe_output(input, output)) {
@@ -56,37 +65,37 @@ operands::operands(In& input, Out& output, Op& reduction)
       maker = maker_of(output.value.data), result_counts = &output.value.counts;
     else maker = maker_of(output.value);
   }
-  if constexpr (std::same_as<Op, no_reduction>) return;
-  else if constexpr (is_a<In, buffer_list>) op = detail::describe_reduction<typename In::value_type>(reduction);
-  else op = detail::describe_reduction<element_of<In>>(reduction);
+  if constexpr (run_time_buffer<In> || run_time_buffer<Out>) share_element_type(in, out), is_untyped = true;
+  if constexpr (!std::same_as<Op, no_reduction>) {
+    op = detail::describe_reduction<typename elements_in<In>::value_type>(reduction, *in.element);
+    is_untyped = is_untyped || op.type->fold == nullptr;
+  }
 }
 
 template <class B>
-concept flat_on_host = buffer<B> && ndim_of<B> <= 1 && std::same_as<space_of<B>, host_memory>;
+concept may_be_flat = run_time_buffer<B> || (buffer<B> && ndim_of<B> <= 1 && std::same_as<space_of<B>, host_memory>);
 
 template <class A, class B>
-concept has_same_elements = buffer_of<A, element_of<B>>;
+concept may_have_same_elements = run_time_buffer<A> || run_time_buffer<B> || buffer_of<A, element_of<B>>;
 
 template <class Call, class In, class Out, class Op>
 short_outcome try_short(context& comm, const call_options& options, In& in, Out& out, Op& op) {
   if constexpr (std::same_as<Out, in_place>) {
     return detail::try_short<Call>(comm, options, in, in, op);
   } else if constexpr (one_of<Call, allreduce_call, broadcast_call, even_join_call, even_alltoall_call, barrier_call> &&
-                       flat_on_host<In> && flat_on_host<Out> && has_same_elements<In, Out>) {
-    const auto from = detail::view_of(in);
-    const auto to = detail::view_of(out);
-    const auto has_gaps = [](const auto& strides) { return !strides.empty() && *strides.data() != 1; };
-    if (has_gaps(from.strides()) || has_gaps(to.strides())) return short_outcome::declined;
-    const short_call call{comm,
-                          options.site,
-                          element_type_of<element_of<In>>,
-                          reinterpret_cast<const std::byte*>(from.data()),
-                          from.size(),
-                          const_cast<std::byte*>(reinterpret_cast<const std::byte*>(to.data())),
-                          to.size()};
-    if constexpr (std::same_as<Call, allreduce_call>)
-      return call.allreduce(detail::describe_reduction<element_of<In>>(op));
-    else if constexpr (std::same_as<Call, broadcast_call>) return call.broadcast(value_of(*options.root));
+                       may_be_flat<In> && may_be_flat<Out> && may_have_same_elements<In, Out>) {
+    const plain_elements from = detail::as_plain(in, false);
+    const plain_elements to = detail::as_plain(out, true);
+    if constexpr (run_time_buffer<In> || run_time_buffer<Out>) {
+      const bool has_shapes = from.ndim > 1 || to.ndim > 1;
+      const bool is_in_place = static_cast<const void*>(&in) == &out && !std::same_as<Call, even_alltoall_call>;
+      if (from.element.id != to.element.id || (has_shapes && !is_in_place)) return short_outcome::declined;
+    }
+    const short_call call{comm, options.site, from.element, from.data, from.count, to.data, to.count};
+    if constexpr (std::same_as<Call, allreduce_call>) {
+      const reducer how = detail::describe_reduction<element_of<In>>(op, from.element);
+      return how.type->fold != nullptr ? call.allreduce(how) : short_outcome::declined;
+    } else if constexpr (std::same_as<Call, broadcast_call>) return call.broadcast(value_of(*options.root));
     else if constexpr (std::same_as<Call, barrier_call>) return call.barrier();
     else if constexpr (std::same_as<Call, even_alltoall_call>) return call.alltoall();
     else return options.root ? short_outcome::declined : call.allgather();

@@ -1,46 +1,10 @@
 // Combines the data of the ranks up to each rank.
 #pragma once
 
+#include "coll/collective/identity.hpp"
 #include "coll/collective/launch.hpp"
 
 namespace coll {
-
-/// A value that can stand for an element of `B`: a floating-point one only where the elements are no integers.
-template <class T, class B>
-concept identity_for =
-    std::same_as<std::remove_cvref_t<T>, element_of<B>> ||
-    (std::is_arithmetic_v<std::remove_cvref_t<T>> && std::is_constructible_v<element_of<B>, T> &&
-     std::same_as<element_of<B>, detail::innermost_t<element_of<B>>> && !std::is_aggregate_v<element_of<B>> &&
-     !(std::is_floating_point_v<std::remove_cvref_t<T>> && std::is_integral_v<element_of<B>>));
-
-namespace detail {
-
-/// `exscan(comm, count, offset)` reads as an input and an output, and must not overwrite `count`.
-template <class Identity, class Data>
-concept looks_like_output = ndim_of<Data> == 0 && std::is_lvalue_reference_v<Identity> && output_for<Identity, Data>;
-
-/// An integer must keep its value. Any other number may be rounded, but not to infinity.
-template <class T, class Given>
-bool keeps_value(const T& converted, Given given) {
-  if constexpr (std::is_integral_v<T>)
-    return static_cast<Given>(converted) == given && (converted > T{}) == (given > Given{});
-  else if constexpr (complex_number<T>) return detail::keeps_value(converted.real(), given);
-  else if constexpr (half_float<T>) return detail::keeps_value(static_cast<float>(converted), given);
-  else if constexpr (std::is_floating_point_v<T>)
-    return is_finite(converted) || !is_finite(static_cast<long double>(given));
-  else return true;
-}
-
-template <class T, class Given, class Op>
-with_identity<T, Op> starting_from(const Given& identity, Op op) {
-  if constexpr (large_element<T>) return {std::make_shared<const T>(identity), std::move(op)};
-  else if constexpr (std::same_as<T, std::remove_cv_t<Given>>) return {identity, std::move(op)};
-  else if (const auto converted = static_cast<T>(identity); detail::keeps_value(converted, identity))
-    return {converted, std::move(op)};
-  else return {std::nullopt, std::move(op)};
-}
-
-}  // namespace detail
 
 /// Replaces `data` on rank r by the reduction of the data of ranks 0 to r.
 /// Ranks agree on the element type, the length and the reduction.

@@ -32,10 +32,12 @@ class buffer_list {
   using value_type = T;  ///< The elements of the buffers.
 
   /// Appends a buffer.
+  /// @throws argument_error for an `any_view` whose dtype is not that of the first.
   template <in_place_buffer B>
     requires buffer_of<B, T>
   void add(B&& elements) {
-    value_.add(detail::view_of(value_.kept.keep(std::forward<B>(elements))));
+    if constexpr (detail::run_time_buffer<B>) add_described(detail::describe(elements));
+    else value_.add(detail::view_of(value_.kept.keep(std::forward<B>(elements))));
   }
 
   /// Makes room for `count` buffers.
@@ -43,6 +45,14 @@ class buffer_list {
 
  private:
   friend detail::private_access;
+
+  void add_described(const detail::region& added) {
+    const detail::element_type& first = value_.element_or(*added.element);
+    if (first.id != added.element->id)
+      throw argument_error{detail::text(
+          {"each: buffer ", value_.lengths().size(), " holds ", added.element->name, ", but the first ", first.name})};
+    value_.add(added);
+  }
 
   detail::buffer_sequence value_;
 };
@@ -81,7 +91,8 @@ inline constexpr bool is_buffer_list<buffer_list<T>> = true;
 
 template <class T>
 region describe(buffer_list<T>& buffers) {
-  return detail::value_of(buffers).joined(element_type_of<T>);
+  const buffer_sequence& all = detail::value_of(buffers);
+  return all.joined(std::same_as<T, any_element> ? all.element_or(element_type_of<T>) : element_type_of<T>);
 }
 
 }  // namespace detail

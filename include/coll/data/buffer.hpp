@@ -10,10 +10,23 @@ namespace coll {
 template <class B>
 struct buffer_traits {};
 
+class any_view;
+
 namespace detail {
 
 template <class B>
 using bare = std::remove_cvref_t<B>;
+
+template <class B>
+concept run_time_buffer = std::same_as<bare<B>, any_view>;
+
+/// An `any_view` is known by `describe` alone. These give it the traits of a buffer, and have no definitions.
+struct any_memory {};
+template <>
+struct space_traits<any_memory> {
+  static device_interface* access(any_memory);
+};
+view<any_element, dims<1>, any_memory> untyped_view();
 
 template <class Pointer>
 concept element_pointer = std::is_pointer_v<Pointer> && element<std::remove_pointer_t<Pointer>>;
@@ -110,7 +123,8 @@ constexpr auto c_array_view(B& b, std::index_sequence<Axis...>) {
 /// The view of any buffer; `void` for anything else. The order decides for types that fit several descriptions.
 template <class B>
 constexpr auto view_of(B& b) {
-  if constexpr (has_traits<B>) return buffer_traits<bare<B>>::view(b);
+  if constexpr (run_time_buffer<B>) return untyped_view();
+  else if constexpr (has_traits<B>) return buffer_traits<bare<B>>::view(b);
   else if constexpr (is_a<bare<B>, view>) return b;
   else if constexpr (is_a<bare<B>, tensor>)
     return view<std::remove_pointer_t<decltype(b.data())>, typename B::shape_type, typename B::space_type>{b.data(),
@@ -126,7 +140,7 @@ constexpr auto view_of(B& b) {
 }  // namespace detail
 
 /// Elements that can be sent: a contiguous range, a C array, one element, a view or tensor, an mdspan, an Eigen
-/// matrix, or a type with `buffer_traits`.
+/// matrix, an `any_view`, or a type with `buffer_traits`.
 template <class B>
 concept buffer = detail::is_a<decltype(detail::view_of(std::declval<B&>())), view>;
 
@@ -180,9 +194,9 @@ concept temporary = !std::is_reference_v<B> && owns_elements<bare<B>>;
 template <class B>
 concept in_place_buffer = writable_buffer<B> && !detail::temporary<B>;
 
-/// A buffer that outlives a view of it.
+/// A typed buffer that outlives a view of it.
 template <class B>
-concept viewable_buffer = buffer<B> && !detail::temporary<B>;
+concept viewable_buffer = buffer<B> && !detail::temporary<B> && !detail::run_time_buffer<B>;
 
 namespace detail {
 
@@ -191,13 +205,14 @@ template <class B, class Other>
 concept one_element_of = buffer_of<Other, bare<B>> && !std::same_as<element_of<B>, bare<B>> && !has_traits<bare<B>>;
 
 template <class A, class B>
-concept elements_match =
-    buffer<A> && buffer<B> && (buffer_of<A, element_of<B>> || one_element_of<A, B> || one_element_of<B, A>);
+concept elements_match = buffer<A> && buffer<B> &&
+                         (run_time_buffer<A> || run_time_buffer<B> || buffer_of<A, element_of<B>> ||
+                          one_element_of<A, B> || one_element_of<B, A>);
 
 }  // namespace detail
 
 /// A buffer that can take the result of a blocking call on the input `In`. The two have one element type, or one is an
-/// array and the other holds such arrays.
+/// array and the other holds such arrays. For an `any_view`, the call checks that.
 template <class B, class In>
 concept output_for = in_place_buffer<B> && detail::elements_match<B, In>;
 

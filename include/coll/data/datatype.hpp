@@ -1,7 +1,7 @@
 // What is known about an element type at run time: its size, its name, its id and its MPI datatype.
 #pragma once
 
-#include "coll/data/element.hpp"
+#include "coll/data/dtype.hpp"
 #include "coll/data/mpi.hpp"
 #include "coll/data/type_identity.hpp"
 
@@ -51,6 +51,7 @@ template <element T>
 [[nodiscard]] MPI_Datatype mpi_datatype(std::source_location where = std::source_location::current()) {
   using item = detail::innermost_t<T>;
   if constexpr (std::is_const_v<T>) return mpi_datatype<std::remove_const_t<T>>(where);
+  else if constexpr (detail::aliased_element<T>) return mpi_datatype<detail::canonical_t<T>>(where);
   else if constexpr (std::same_as<T, std::byte>) return MPI_BYTE;
   else if constexpr (std::is_enum_v<T>) return mpi_datatype<std::underlying_type_t<T>>(where);
   else if constexpr ((detail::time_span<T> || detail::time_point<T>) && !enable_element<T>)
@@ -77,7 +78,9 @@ template <class T>
 constexpr std::string_view element_name() {
   constexpr std::array signed_names{"int8_t", "int16_t", "int32_t", "int64_t"};
   constexpr std::array unsigned_names{"uint8_t", "uint16_t", "uint32_t", "uint64_t"};
-  if constexpr (integer<T> && !std::same_as<T, char>)
+  if constexpr (aliased_element<T>) return element_name<canonical_t<T>>();
+  else if constexpr (std::same_as<T, any_element>) return "no dtype";
+  else if constexpr (integer<T> && !std::same_as<T, char>)
     return (std::is_signed_v<T> ? signed_names : unsigned_names)[to_size(std::countr_zero(sizeof(T)))];
   else if constexpr (is_binary16<T>) return "_Float16";
   else if constexpr (is_bfloat16<T>) return "bfloat16";
@@ -107,12 +110,17 @@ struct element_type {
   std::uint64_t id;
   std::uint64_t item_id;  ///< Of the innermost items, so that a message of arrays matches a receive of their items.
   MPI_Datatype (*datatype)(std::source_location);
+  dtype code;
 };
 
 template <element T>
-inline constexpr element_type element_type_of{sizeof(T), element_name<T>(),
-                                              mix(element_id<innermost_t<T>>, sizeof(T) + storage_order<T>()),
-                                              element_id<innermost_t<T>>, &mpi_datatype<T>};
+inline constexpr element_type element_type_of{
+    sizeof(T),
+    element_name<T>(),
+    mix(element_id<innermost_t<T>>, sizeof(T) + storage_order<canonical_t<T>>()),
+    element_id<innermost_t<T>>,
+    &mpi_datatype<T>,
+    dtype_of<T>};
 
 }  // namespace detail
 }  // namespace coll

@@ -13,6 +13,11 @@ namespace coll {
 template <class T>
 inline constexpr bool enable_element = false;
 
+/// What generic code sees as the element type of an `any_view`. There are no objects of it.
+struct any_element {
+  any_element() = delete;
+};
+
 namespace detail {
 
 /// Lets an adapter accept the types that its library has marked.
@@ -33,7 +38,8 @@ constexpr bool holds_elements(std::type_identity<Holder<Parts...>>) {
 
 template <class T>
 constexpr bool is_element() {
-  if constexpr (std::is_arithmetic_v<T> || std::is_enum_v<T> || half_float<T>) return true;
+  if constexpr (std::is_arithmetic_v<T> || std::is_enum_v<T> || half_float<T> || std::same_as<T, any_element>)
+    return true;
   else if constexpr (!std::is_same_v<T, innermost_t<T>>) return is_element<std::remove_const_t<innermost_t<T>>>();
   else if constexpr (!std::is_class_v<T> && !std::is_union_v<T>) return false;
   else if constexpr (std::is_empty_v<T> || std::is_base_of_v<role, T>) return false;

@@ -7,7 +7,37 @@
 
 #include "coll/data/type_identity.hpp"
 
+namespace coll {
+
+/// Specialize it with `using same_as = U;` to make a type of your own count as the element type `U`, whose bits it has.
+/// It then matches `U` on other ranks, and has `U`'s reductions.
+template <class T>
+struct element_traits {};
+
+}  // namespace coll
+
 namespace coll::detail {
+
+template <class T>
+concept aliased_element = requires { typename element_traits<T>::same_as; };
+
+template <class T>
+struct canonical {
+  using type = T;
+};
+template <aliased_element T>
+struct canonical<T> : canonical<typename element_traits<T>::same_as> {
+  static_assert(sizeof(T) == sizeof(typename element_traits<T>::same_as) && std::is_trivially_destructible_v<T>,
+                "a type must have the size of the one that it is the same as, and a trivial destructor");
+};
+template <class T>
+using canonical_t = typename canonical<T>::type;
+
+template <class T>
+constexpr T from_canonical(const canonical_t<T>& value) {
+  if constexpr (aliased_element<T>) return std::bit_cast<T>(value);
+  else return value;
+}
 
 /// Whether `T` is a specialization of `Template`.
 template <class T, template <class...> class Template>
@@ -77,17 +107,20 @@ inline constexpr bool is_bitset<C<N>> = is_standard(values_template<C>(), "::bit
 template <class T>
 concept calendar_type = alignof(T) < 4 && spelled_name<T>().starts_with("std::chrono::");
 
-/// Arrays of any kind and to any depth have the type of their innermost items as `type`.
+/// Arrays of any kind and to any depth have the canonical type of their innermost items as `type`.
 template <class T>
 struct innermost {
   using type = T;
 };
+template <aliased_element T>
+struct innermost<T> : innermost<canonical_t<T>> {};
 template <class T, std::size_t N>
 struct innermost<T[N]> : innermost<T> {};
 template <class T, std::size_t N>
   requires(N > 0)
 struct innermost<std::array<T, N>> : innermost<T> {};
 template <fixed_eigen T>
+  requires(!aliased_element<T>)
 struct innermost<T> : innermost<typename T::Scalar> {};
 template <class T>
 using innermost_t = typename innermost<T>::type;

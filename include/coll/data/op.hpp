@@ -8,6 +8,9 @@
 #include "coll/data/ordering.hpp"
 
 namespace coll {
+
+class any_op;
+
 namespace detail {
 
 enum class op_kind : std::uint8_t {
@@ -74,11 +77,13 @@ template <op_kind Kind>
 struct built_in_op {
   /// Combines two values as a collective would, so that serial code can use the same reduction.
   template <class T>
-    requires(Kind != op_kind::mean && combines<Kind, T>)
+    requires(Kind != op_kind::mean && combines<Kind, canonical_t<T>>)
   constexpr T operator()(const T& a, const T& b) const {
     using enum op_kind;
     constexpr extreme wanted = Kind == min || Kind == minloc ? extreme::least : extreme::greatest;
-    if constexpr (Kind == min || Kind == max) {
+    if constexpr (aliased_element<T>) {
+      return std::bit_cast<T>((*this)(std::bit_cast<canonical_t<T>>(a), std::bit_cast<canonical_t<T>>(b)));
+    } else if constexpr (Kind == min || Kind == max) {
       return detail::preference<wanted>(a, b) < 0 ? b : a;
     } else if constexpr (chooses(Kind)) {
       return detail::preference_with_place<wanted>(a, b) < 0 ? b : a;
@@ -199,7 +204,7 @@ struct is_commutative<op::commutative<Op>, T> : std::true_type {};
 template <class Op, class T>
 concept known_reduction =
     combines<op_traits<Op>::kind, innermost_t<T>> && !(fixed_eigen<T> && is_a<Op, std::multiplies>) &&
-    (one_of<typename op_traits<Op>::operand, void, innermost_t<T>> ||
+    (one_of<canonical_t<typename op_traits<Op>::operand>, void, innermost_t<T>> ||
      (fixed_eigen<T> && std::same_as<Op, std::plus<T>>));
 
 /// A result that can hold every `T`. One that cannot shows that the operands were narrowed on their way in.
@@ -215,6 +220,11 @@ concept custom_reduction =
       { op(a, a) } -> holds_every<T>;
     };
 
+/// Which of them an `any_view` has shows at the call.
+template <class Op>
+concept run_time_reduction = std::same_as<Op, any_op> || (op_traits<Op>::kind != op_kind::custom &&
+                                                          std::is_void_v<typename op_traits<Op>::operand>);
+
 /// A range or view is a buffer though it be callable, but an aggregate that is callable is a reduction.
 template <class Op>
 concept is_buffer_first = buffer<Op> && (range_like<Op> || mdspan_like<Op> || !element<Op>);
@@ -223,12 +233,15 @@ concept is_buffer_first = buffer<Op> && (range_like<Op> || mdspan_like<Op> || !e
 
 /// Combines elements of type `T`: one of `op`, a matching `std::` functor, or any associative callable `T(T, T)`.
 template <class Op, class T>
-concept reduction = element<T> && !detail::is_buffer_first<std::decay_t<Op>> &&
-                    (detail::known_reduction<std::decay_t<Op>, std::remove_const_t<T>> ||
-                     detail::custom_reduction<std::decay_t<Op>, std::remove_const_t<T>>);
+concept reduction =
+    element<T> && !detail::is_buffer_first<std::decay_t<Op>> &&
+    ((std::same_as<T, any_element> && detail::run_time_reduction<std::decay_t<Op>>) ||
+     (!std::same_as<T, any_element> && (detail::known_reduction<std::decay_t<Op>, std::remove_const_t<T>> ||
+                                        detail::custom_reduction<std::decay_t<Op>, std::remove_const_t<T>>)));
 
-/// A reduction for the elements of the buffer `B`.
+/// A reduction for the elements of the buffer `B`, or an `any_op` if they have a `dtype`.
 template <class Op, class B>
-concept reduction_for = reduction<Op, element_of<B>>;
+concept reduction_for = reduction<Op, element_of<B>> ||
+                        (std::same_as<std::decay_t<Op>, any_op> && detail::dtype_of<element_of<B>> != detail::no_dtype);
 
 }  // namespace coll

@@ -96,8 +96,16 @@ inline void require_readable(const region& buffer, const call_site& site) {
 
 inline void require_writable(const region& buffer, const call_site& site) {
   require_readable(buffer, site);
+  if (buffer.is_read_only && buffer.bytes != 0)
+    site.fail({"the any_view that takes the result was made from a pointer to const"});
   if (!buffer.dense && repeats_elements(buffer))
     site.fail({"the strides of an output of shape ", shape_text(buffer.extents), " make its elements overlap"});
+}
+
+/// Only with an `any_view` can they differ.
+inline void require_same_type(const region& in, const region& out, const call_site& site) {
+  if (in.element->id != out.element->id)
+    site.fail({"the input holds ", in.element->name, ", but the output ", out.element->name});
 }
 
 inline void require_same_or_apart(const region& in, const region& out, const call_site& site) {

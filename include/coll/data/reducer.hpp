@@ -151,18 +151,4 @@ reducer describe_reduction(Op& op) {
   else return {&built_in_reduction_type<kind, operand_t<kind, innermost_t<T>>>};
 }
 
-template <class T, class Op>
-struct with_identity {
-  std::conditional_t<large_element<T>, std::shared_ptr<const T>, std::optional<T>>
-      identity;  ///< Empty if it does not fit.
-  Op op;
-};
-
-template <class T, class Op>
-reducer describe_reduction(with_identity<T, Op>& both) {
-  reducer result = detail::describe_reduction<T>(both.op);
-  result.identity = both.identity ? std::addressof(*both.identity) : nullptr;
-  return result;
-}
-
 }  // namespace coll::detail

@@ -19,6 +19,7 @@ struct region {
   std::size_t first = 0;  ///< Where the window begins in the stream.
   std::size_t bytes = 0;
   bool dense = true;                    ///< Whether the stream lies in memory as it is, without gaps.
+  bool is_read_only = false;            ///< Set only where the compiler could not refuse a write.
   const buffer_chain* chain = nullptr;  ///< Set if the stream is made of several buffers, on one device or not.
   device_interface* device = nullptr;   ///< Null on the host.
   void* stream = nullptr;               ///< The device's queue whose work comes first.
@@ -79,7 +80,35 @@ region describe_view(const view<T, Shape, Space>& source) {
 
 template <buffer B>
 region describe(B& elements) {
-  return detail::describe_view(detail::view_of(elements));
+  if constexpr (run_time_buffer<B>) return value_of(elements).for_call();
+  else return detail::describe_view(detail::view_of(elements));
+}
+
+/// What the quick ways of short calls need to know of a buffer.
+struct plain_elements {
+  [[nodiscard]] std::size_t bytes() const { return count * element.size; }
+
+  std::byte* data;  ///< Null unless the elements are one run of host memory, and can be used as the call wants.
+  std::size_t count;
+  const element_type& element;
+  std::size_t ndim;
+};
+
+template <buffer B>
+[[gnu::always_inline]] inline plain_elements as_plain(B& elements, [[maybe_unused]] bool is_written) {
+  if constexpr (run_time_buffer<B>) {
+    const region& whole = value_of(elements).elements;
+    return {value_of(elements).is_plain(is_written) ? whole.data : nullptr, whole.count(), *whole.element,
+            whole.extents.ndim};
+  } else {
+    const auto whole = detail::view_of(elements);
+    bool is_plain = std::same_as<space_of<B>, host_memory>;
+    std::size_t count = 1;
+    for (std::size_t axis = ndim_of<B>; axis-- != 0; count *= whole.shape().extents()[axis])
+      is_plain = is_plain && whole.strides()[axis] == to_signed(count);
+    return {is_plain ? const_cast<std::byte*>(reinterpret_cast<const std::byte*>(whole.data())) : nullptr, count,
+            element_type_of<element_of<B>>, ndim_of<B>};
+  }
 }
 
 /// For one of the two buffers of a call.
@@ -87,6 +116,13 @@ template <class Other, class B>
 region describe_beside(B& elements) {
   if constexpr (one_element_of<B, Other>) return detail::describe_view(view<B, shape<>>{&elements, {}});
   else return detail::describe(elements);
+}
+
+/// An `any_view` that was made without a dtype takes that of the call's other buffer.
+inline void share_element_type(region& a, region& b) {
+  const auto lacks_type = [](const region& one) { return one.element->id == element_type_of<any_element>.id; };
+  if (lacks_type(a)) a.element = b.element;
+  if (lacks_type(b)) b.element = a.element;
 }
 
 /// For coll's own data.

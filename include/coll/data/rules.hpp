@@ -21,7 +21,7 @@ struct the_arguments_must_be_those_named_on_the_next_line;
 
 template <class A>
 concept callable_argument =
-    !is_buffer_first<A> && (op_traits<A>::kind != op_kind::custom || std::is_empty_v<A> ||
+    !is_buffer_first<A> && (op_traits<A>::kind != op_kind::custom || std::same_as<A, any_op> || std::is_empty_v<A> ||
                             std::is_function_v<std::remove_pointer_t<A>> || requires { &A::operator(); });
 
 template <class A>

@@ -2,12 +2,20 @@
 #pragma once
 
 #include <iosfwd>
+#include <iterator>
 #include <span>
 
 #include "coll/data/error.hpp"
 #include "coll/data/roles.hpp"
 
 namespace coll {
+
+/// A range of integers of any type.
+template <class T>
+concept integer_range = requires(const T& range) {
+  { *std::begin(range) } -> integer;
+  std::end(range);
+};
 
 /// An extent that is given at run time.
 inline constexpr std::size_t dyn = static_cast<std::size_t>(-1);

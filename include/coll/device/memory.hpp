@@ -3,6 +3,7 @@
 
 #include "coll/array/dist_array.hpp"
 #include "coll/collective/copy.hpp"
+#include "coll/data/any_view.hpp"
 #include "coll/device/access.hpp"
 
 // NOLINTBEGIN(bugprone-reserved-identifier): CUDA's names; its headers for them are slow to compile
@@ -80,6 +81,11 @@ struct space_traits<device_memory> {
 
   static device_interface* access(device_memory) { return &device_access::current(); }
   static void* stream(device_memory space) { return runtime::portable(space.stream()); }
+};
+
+template <one_of<device_stream, std::nullptr_t> Stream>
+struct stream_space<Stream> {
+  using type = device_memory;
 };
 
 template <class To, class T, std::size_t N, class Space>

@@ -85,22 +85,26 @@ class device_queue {
   detail::queue_state value_;
 };
 
-/// A device buffer for the result of a call on `In`.
+/// A device buffer, or an `any_view`. With one on the host, the call blocks.
+template <class B>
+concept queued_buffer = device_buffer<B> || detail::run_time_buffer<B>;
+
+/// One of those for the result of a call on `In`.
 template <class Out, class In>
-concept device_output_for = device_buffer<Out> && output_for<Out, In>;
+concept device_output_for = queued_buffer<Out> && output_for<Out, In>;
 
 }  // namespace COLL_DETAIL_BACKEND
 
 /// `allreduce` in place, in the order of a queue.
 template <in_place_buffer Data, reduction_for<Data> Op = op::sum_t>
-  requires device_buffer<Data>
+  requires queued_buffer<Data>
 void allreduce(const device_queue& queue, Data&& data, Op op = {},
                std::source_location where = std::source_location::current()) {
   detail::value_of(queue).run<detail::allreduce_call>({{"allreduce", where}}, data, detail::in_place{}, std::move(op));
 }
 
 /// The same, into `out`.
-template <device_buffer In, device_output_for<In> Out, reduction_for<In> Op = op::sum_t>
+template <queued_buffer In, device_output_for<In> Out, reduction_for<In> Op = op::sum_t>
 void allreduce(const device_queue& queue, In&& in, Out&& out, Op op = {},
                std::source_location where = std::source_location::current()) {
   detail::value_of(queue).run<detail::allreduce_call>({{"allreduce", where}}, in, out, std::move(op));
@@ -116,7 +120,7 @@ void allreduce(const device_queue& queue, buffer_list<T> buffers, Op op = {},
 
 /// `broadcast`, in the order of a queue.
 template <in_place_buffer Data>
-  requires device_buffer<Data>
+  requires queued_buffer<Data>
 void broadcast(const device_queue& queue, Data&& data, root at,
                std::source_location where = std::source_location::current()) {
   detail::value_of(queue).run<detail::broadcast_call>({{"broadcast", where}, at}, data);
@@ -131,56 +135,56 @@ void broadcast(const device_queue& queue, buffer_list<T> buffers, root at,
 
 /// `reduce` in place, in the order of a queue.
 template <in_place_buffer Data, reduction_for<Data> Op = op::sum_t>
-  requires device_buffer<Data>
+  requires queued_buffer<Data>
 void reduce(const device_queue& queue, Data&& data, root at, Op op = {},
             std::source_location where = std::source_location::current()) {
   detail::value_of(queue).run<detail::reduce_call>({{"reduce", where}, at}, data, detail::in_place{}, std::move(op));
 }
 
 /// The same, into the root's `out`. Elsewhere `out` is ignored and may be empty.
-template <device_buffer In, device_output_for<In> Out, reduction_for<In> Op = op::sum_t>
+template <queued_buffer In, device_output_for<In> Out, reduction_for<In> Op = op::sum_t>
 void reduce(const device_queue& queue, In&& in, Out&& out, root at, Op op = {},
             std::source_location where = std::source_location::current()) {
   detail::value_of(queue).run<detail::reduce_call>({{"reduce", where}, at}, in, out, std::move(op));
 }
 
 /// `allgather` of inputs of one length, in the order of a queue.
-template <device_buffer In, device_output_for<In> Out>
+template <queued_buffer In, device_output_for<In> Out>
 void allgather(const device_queue& queue, In&& in, Out&& out,
                std::source_location where = std::source_location::current()) {
   detail::value_of(queue).run<detail::even_join_call>({{"allgather", where}}, in, out);
 }
 
 /// The same along an axis, on which the inputs may differ.
-template <device_buffer In, device_output_for<In> Out>
+template <queued_buffer In, device_output_for<In> Out>
 void allgather(const device_queue& queue, In&& in, Out&& out, axis along,
                std::source_location where = std::source_location::current()) {
   detail::value_of(queue).run<detail::axis_join_call>({{"allgather", where}, along}, in, out);
 }
 
 /// `reduce_scatter` into outputs of one length, in the order of a queue.
-template <device_buffer In, device_output_for<In> Out, reduction_for<In> Op = op::sum_t>
+template <queued_buffer In, device_output_for<In> Out, reduction_for<In> Op = op::sum_t>
 void reduce_scatter(const device_queue& queue, In&& in, Out&& out, Op op = {},
                     std::source_location where = std::source_location::current()) {
   detail::value_of(queue).run<detail::even_split_call>({{"reduce_scatter", where}}, in, out, std::move(op));
 }
 
 /// The same along an axis, on which the extent of `out` is this rank's share.
-template <device_buffer In, device_output_for<In> Out, reduction_for<In> Op = op::sum_t>
+template <queued_buffer In, device_output_for<In> Out, reduction_for<In> Op = op::sum_t>
 void reduce_scatter(const device_queue& queue, In&& in, Out&& out, axis along, Op op = {},
                     std::source_location where = std::source_location::current()) {
   detail::value_of(queue).run<detail::axis_split_call>({{"reduce_scatter", where}, along}, in, out, std::move(op));
 }
 
 /// `alltoall` of equal parts, in the order of a queue.
-template <device_buffer In, device_output_for<In> Out>
+template <queued_buffer In, device_output_for<In> Out>
 void alltoall(const device_queue& queue, In&& in, Out&& out,
               std::source_location where = std::source_location::current()) {
   detail::value_of(queue).run<detail::even_alltoall_call>({{"alltoall", where}}, in, out);
 }
 
 /// The same, where it splits one axis and joins another.
-template <device_buffer In, device_output_for<In> Out>
+template <queued_buffer In, device_output_for<In> Out>
 void alltoall(const device_queue& queue, In&& in, Out&& out, split_axis split, join_axis join,
               std::source_location where = std::source_location::current()) {
   detail::value_of(queue).run<detail::axis_alltoall_call>({{"alltoall", where}, split, join}, in, out);
@@ -189,8 +193,8 @@ void alltoall(const device_queue& queue, In&& in, Out&& out, split_axis split, j
 /// `sendrecv`, in the order of a queue. Only the ranks that it names take part, and each message matches only a queue's
 /// `sendrecv` that has exactly its length. The two buffers may be the same one. Either peer may be `no_rank`.
 /// @throws argument_error for a bad rank, tag or overlap; mismatch_error on both ends of a message that does not fit.
-template <device_buffer Sent, destination To, in_place_buffer Room, source From>
-  requires device_buffer<Room>
+template <queued_buffer Sent, destination To, in_place_buffer Room, source From>
+  requires queued_buffer<Room>
 void sendrecv(const device_queue& queue, Sent&& sent, To to_peer, Room&& room, From from_peer, tag label = tag{0},
               std::source_location where = std::source_location::current()) {
   const detail::queue_state& state = detail::value_of(queue);

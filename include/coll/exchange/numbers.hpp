@@ -1,7 +1,6 @@
 // Members of option structs that take integers of any type, which braces would otherwise refuse to narrow.
 #pragma once
 
-#include <iterator>
 #include <vector>
 
 #include "coll/data/shape.hpp"
@@ -66,13 +65,6 @@ class loose_integer {
 
  private:
   std::int64_t value_;
-};
-
-/// A range of integers of any type.
-template <class T>
-concept integer_range = requires(const T& range) {
-  { *std::begin(range) } -> integer;
-  std::end(range);
 };
 
 /// A vector of indices that can be made from any integers, or any range of them.

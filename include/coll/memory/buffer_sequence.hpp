@@ -41,6 +41,11 @@ class buffer_sequence final : public buffer_chain {
                                       : describe_dense(found.data, element, {1, {lengths_[index]}});
   }
 
+  /// That of the first buffer that was added as a region.
+  [[nodiscard]] const element_type& element_or(const element_type& otherwise) const {
+    return described_.empty() ? otherwise : *described_[0].element;
+  }
+
   /// Valid while this object stays where it is.
   [[nodiscard]] region joined(const element_type& element) const {
     auto* const self = const_cast<buffer_sequence*>(this);

@@ -22,26 +22,10 @@ address checked_origin(const communicator& comm, any_peer peer, tag label, const
 }
 
 /// One message of a blocking call, as it is offered to the quick way. Its peer and tag are not checked yet.
-struct plain_message {
-  [[nodiscard]] std::size_t bytes() const { return count * element.size; }
-
-  std::byte* data;  ///< Null unless the elements are one run of host memory.
-  std::size_t count;
-  const element_type& element;
+struct plain_message : plain_elements {
   any_peer peer;
   tag label;
 };
-
-template <class Data>
-[[gnu::always_inline]] inline plain_message offer_plain(Data& data, any_peer peer, tag label) {
-  const auto whole = detail::view_of(data);
-  bool is_plain = std::same_as<space_of<Data>, host_memory>;
-  std::size_t count = 1;
-  for (std::size_t axis = ndim_of<Data>; axis-- != 0; count *= whole.shape().extents()[axis])
-    is_plain = is_plain && whole.strides()[axis] == to_signed(count);
-  return {is_plain ? const_cast<std::byte*>(reinterpret_cast<const std::byte*>(whole.data())) : nullptr, count,
-          element_type_of<element_of<Data>>, peer, label};
-}
 
 // These return false if they leave the call to the functions below.
 bool send_plain(context& comm, const plain_message& sent, const call_site& site);

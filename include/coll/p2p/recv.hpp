@@ -13,7 +13,8 @@ template <in_place_buffer Data, source Peer = from<1>>
 status recv(const communicator& comm, Data&& data, Peer peer = any_source, tag label = any_tag,
             std::source_location where = std::source_location::current()) {
   const detail::call_site site{"recv", where};
-  if (status found; detail::receive_plain(*detail::state_of(comm), detail::offer_plain(data, peer, label), site, found))
+  if (status found;
+      detail::receive_plain(*detail::state_of(comm), {detail::as_plain(data, true), peer, label}, site, found))
     return found;
   return detail::receive_message(detail::checked_origin(comm, peer, label, site), detail::describe(data));
 }

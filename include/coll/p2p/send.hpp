@@ -34,7 +34,7 @@ template <buffer Data, destination Peer>
 void send(const communicator& comm, Data&& data, Peer peer, tag label = tag{0},
           std::source_location where = std::source_location::current()) {
   const detail::call_site site{"send", where};
-  if (detail::send_plain(*detail::state_of(comm), detail::offer_plain(data, peer, label), site)) return;
+  if (detail::send_plain(*detail::state_of(comm), {detail::as_plain(data, false), peer, label}, site)) return;
   detail::send_message(detail::checked_destination(comm, peer, label, site), detail::describe(data));
 }
 
@@ -50,7 +50,9 @@ template <buffer Data, destination Peer>
 void send_tensor(const communicator& comm, Data&& data, Peer peer, tag label = tag{0},
                  std::source_location where = std::source_location::current()) {
   const detail::address to = detail::checked_destination(comm, peer, label, {"send_tensor", where});
-  const auto extents = detail::extent_list::of(detail::view_of(data).shape().extents());
+  detail::extent_list extents;
+  if constexpr (detail::run_time_buffer<Data>) extents = detail::extent_list::of(data.extents());
+  else extents = detail::extent_list::of(detail::view_of(data).shape().extents());
   detail::send_message(to, detail::describe(data), &extents);
 }
 

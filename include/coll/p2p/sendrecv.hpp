@@ -13,8 +13,8 @@ status sendrecv(const communicator& comm, Sent&& sent, To to_peer, Room&& room, 
                 tag receive_tag, std::source_location where = std::source_location::current()) {
   const detail::call_site site{"sendrecv", where};
   if (status found;
-      detail::send_and_receive_plain(*detail::state_of(comm), detail::offer_plain(sent, to_peer, send_tag),
-                                     detail::offer_plain(room, from_peer, receive_tag), site, found))
+      detail::send_and_receive_plain(*detail::state_of(comm), {detail::as_plain(sent, false), to_peer, send_tag},
+                                     {detail::as_plain(room, true), from_peer, receive_tag}, site, found))
     return found;
   const detail::address to = detail::checked_destination(comm, to_peer, send_tag, site);
   const detail::address from = detail::checked_origin(comm, from_peer, receive_tag, site);
