@@ -9,12 +9,13 @@
 #include "messages.hpp"
 #include "overlap.hpp"
 #include "programs.hpp"
+#include "run_time.hpp"
 #include "tune.hpp"
 
 int main(int argc, char** argv) {
   using namespace bench;
   return run_tool(argc, argv,
-                  {collectives(), shared(), fixed_root(), axes(), fused(), messages(), overlap(), exchanges(), arrays(),
-                   memory(), growth(), programs()},
+                  {collectives(), shared(), fixed_root(), axes(), fused(), run_time(), messages(), overlap(),
+                   exchanges(), arrays(), memory(), growth(), programs()},
                   tune);
 }

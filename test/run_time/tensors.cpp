@@ -75,7 +75,8 @@ void check_dtype(dtype type, std::string_view defined) {
     for (int i = 0; i != 40; ++i) data[i] = T(float(term(rank, i)));
     const any_view all{data.data(), type, {8, 5U}};
     if (defined[kind] == '-') {
-      CHECK_FAILS(coll::argument_error, " is not defined for ", coll::allreduce(testing::fresh(), all, all_ops[kind]));
+      CHECK_FAILS(coll::argument_error, " is not defined for ", coll::allreduce(world(), all, all_ops[kind]));
+      CHECK_FAILS(coll::argument_error, " is not defined for ", coll::iscan(world(), all, all_ops[kind]).wait());
       continue;
     }
     if constexpr (!std::same_as<T, bool>)

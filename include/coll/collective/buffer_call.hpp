@@ -124,10 +124,10 @@ class buffer_call : public collective {
   offset_list offsets_;  ///< Of each rank's share.
 
  private:
-  [[gnu::noinline]] void require_fitting_types() const {
+  [[gnu::noinline]] void require_fitting_types() {
     require_same_type(in_, out_, site());
     if (op().type != nullptr && op().type->fold == nullptr)
-      site().fail({op().type->name.text, " is not defined for ", in_.element->name});
+      fail_like_all({op().type->name.text, " is not defined for ", in_.element->name});
   }
 
   [[nodiscard]] std::size_t input_bytes() const override { return in_.bytes; }

@@ -67,6 +67,12 @@ class collective : public queued_call {
   /// Whether `use_stand_ins` has been called.
   [[nodiscard]] bool has_stand_ins() const { return has_stand_ins_; }
 
+  /// For an error in the signature itself. Where ranks are not checked they are taken to agree, so all throw it.
+  [[noreturn, gnu::cold]] void fail_like_all(text_pieces cause) {
+    errs_like_all_ = !is_checked() && !exchanges_sizes_;
+    site_.fail(cause);
+  }
+
   /// For each buffer that this rank uses.
   void require_reachable(const region& buffer) {
     has_device_memory_ = has_device_memory_ || reaches_device(buffer);
@@ -410,7 +416,7 @@ class collective : public queued_call {
     return comm_->levels()->has_met() || (agrees_through_mpi() && transfers_ > 1);
   }
 
-  [[nodiscard]] bool error_is_harmless() const final { return error_is_shared_ || size() == 1; }
+  [[nodiscard]] bool error_is_harmless() const final { return error_is_shared_ || errs_like_all_ || size() == 1; }
 
   [[nodiscard]] bool uses_mpi(const backend* which) const {
     return which != nullptr && (which == &calls() || which == own_backend_);
@@ -450,6 +456,7 @@ class collective : public queued_call {
   bool exchanges_sizes_ = false;
   bool confirms_ = false;
   bool error_is_shared_ = false;
+  bool errs_like_all_ = false;
   bool blames_peer_ = false;
   bool awaits_mpi_ = false;  ///< Whether the team has left it to MPI, where it has not begun.
   bool has_stand_ins_ = false;
