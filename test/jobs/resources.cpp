@@ -1,6 +1,7 @@
 // What communicators and plans hold of the system and of MPI, and who may read it.
 #include <malloc.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -83,6 +84,26 @@ extern "C" int memfd_create(const char* name, unsigned flags) noexcept {
 }
 
 // More than the 2,046 communicators that MPICH has.
+// It comes first, since a process decides this at its first receive.
+TEST_CASE("where addresses are limited, a short receive reserves none") {
+  const auto reserved_pages = [] {
+    long pages = 0;
+    std::ifstream{"/proc/self/statm"} >> pages;
+    return pages;
+  };
+  const long before = reserved_pages(), all_memory = sysconf(_SC_PHYS_PAGES);
+  rlimit usual{};
+  getrlimit(RLIMIT_AS, &usual);
+  const rlimit roomy{rlim_t(before + 4 * all_memory) * sysconf(_SC_PAGESIZE), usual.rlim_max};
+  setrlimit(RLIMIT_AS, &roomy);
+  const int peer = 1 - world().rank();
+  int arrived = -1;
+  coll::sendrecv(world(), world().rank(), coll::to{peer}, arrived, coll::from{peer});
+  setrlimit(RLIMIT_AS, &usual);
+  CHECK(arrived == peer);
+  CHECK(reserved_pages() - before < all_memory / 2);
+}
+
 TEST_CASE("thousands of communicators and plans are made and dropped without growth") {
   constexpr int rounds = 2200;
   int wrong = 0;
