@@ -52,6 +52,12 @@ class [[gnu::visibility("default")]] device_error : public error {
   using error::error;
 };
 
+/// A file cannot be saved or loaded. All ranks get the same one, and the communicator still works.
+class [[gnu::visibility("default")]] io_error : public error {
+ public:
+  using error::error;
+};
+
 namespace detail {
 
 /// " at file:line", with the file's folders or without. What `emplace` and its like make sees the place of their own
