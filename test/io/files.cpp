@@ -22,6 +22,7 @@ enum class fault { none, fails, does_nothing, stops_short };
 fault reads = fault::none, writes = fault::none, syncs = fault::none;
 int calls = 0;
 void (*after_opening)() = nullptr;
+void (*before_elements)() = nullptr;
 
 bool is_last() { return world().rank() == world().size() - 1; }
 
@@ -29,6 +30,7 @@ bool is_last() { return world().rank() == world().size() - 1; }
 template <class Call>
 int with_fault(fault kind, MPI_Offset offset, int count, Call call) {
   ++calls;
+  if (offset >= 128 && before_elements != nullptr) std::exchange(before_elements, nullptr)();
   if (kind == fault::none || offset < 128 || !is_last()) return call(count);
   return kind == fault::fails ? MPI_ERR_IO : call(kind == fault::does_nothing ? 0 : (count + 1) / 2);
 }
@@ -226,6 +228,7 @@ TEST_CASE("a bad file gives all ranks one error, and changes no buffer") {
       {npy(words_for("4294967296, 4294967296"), data), "whose size overflows"},
       {npy(words_for("1000000, 1000000"), data), "is truncated"},
       {npy("{'descr': '=i4', 'shape': (30, 20)}", data), "lacks one of"},
+      {std::string{good}.insert(good.find('\n'), "\r"), "line ends changed"},
       {npy(words_for("30, 20"), data, 4), "has format version 4.0"},
       {npy(words_for("30, 20") + std::string(1 << 20, ' '), data, 2), "but the limit is 1048576"}};
   const plane target = numbered(world(), 7);
@@ -403,6 +406,10 @@ TEST_CASE("jobs that use one path at once see whole files") {
   coll::save(place / "b.npy", numbered(world(), 2));
   if (is_last()) after_opening = [] { fs::rename(where / "b.npy", where / "a.npy"); };
   CHECK(holds(place / "a.npy", 2));
+
+  // Other writers work in place.
+  before_elements = [] { fs::resize_file(where / "a.npy", 200); };
+  check_shared_failure("cannot be read past byte 200", [&] { coll::load(place / "a.npy", numbered(world())); });
 }
 
 TEST_CASE("bad arguments are refused on all ranks") {

@@ -167,6 +167,8 @@ inline npy_header read_npy_header(std::size_t size, callback<std::string(std::si
   if (length > npy_header_limit) site.fail({"has a header of ", length, " bytes, but the limit is ", npy_header_limit});
   require(first + length);
   const std::string words = read(first, length);
+  // NumPy would read such a file, and get every element wrong.
+  if (words.ends_with('\r')) site.fail({"has had its line ends changed, as by a transfer in text mode"});
   npy_header header = npy_parser{words, site}.dictionary();
   header.data_offset = first + length;
   return header;

@@ -1,12 +1,13 @@
 // Files that are held open, and the replacement of one by another in a single step.
 #pragma once
 
-#include <dirent.h>
+#include <sys/syscall.h>
 
 #include <atomic>
 #include <climits>
 #include <string>
 
+#include "coll/data/dispatch.hpp"
 #include "coll/data/hash.hpp"
 #include "coll/os/segment.hpp"
 
@@ -21,7 +22,7 @@ inline std::string folder_of(const std::string& path) {
   return slash == std::string::npos ? "./" : path.substr(0, slash + 1);
 }
 
-/// Makes `path` that of a regular file, or of none. A link may lead to a file that has yet to be made.
+/// Unlike `realpath`, it follows a link to a file that has yet to be made.
 inline int follow_links(std::string& path) {
   for (int links = 0; links != 40; ++links) {
     char next[PATH_MAX]{};
@@ -68,6 +69,19 @@ class open_file {
 
   /// Some file systems have nothing to sync, and say so.
   [[nodiscard]] int sync() const { return fsync(descriptor_) == 0 || errno == EINVAL ? 0 : errno; }
+
+  /// For a folder. It does without <dirent.h>, which would take the name DIR from programs.
+  void for_each_name([[maybe_unused]] callback<void(const char*)> visit) const {
+#ifdef __linux__
+    alignas(8) char entries[8192];
+    for (long bytes = 0; (bytes = syscall(SYS_getdents64, descriptor_, entries, sizeof entries)) > 0;)
+      for (std::uint16_t at = 0, length = 0; at != bytes; at += length) {
+        // An entry is two words, its length, a type and its name.
+        std::memcpy(&length, entries + at + 16, sizeof length);
+        visit(entries + at + 19);
+      }
+#endif
+  }
 
   /// As far as this user and the file system allow.
   void take_rights_of(const struct stat& other) const {
@@ -141,19 +155,19 @@ class replacement {
 
   /// Those of dead processes of this host, and any that nobody has written to for a day.
   void remove_leftovers() const {
-    DIR* const folder = opendir(folder_of(target_).c_str());
-    if (folder == nullptr) return;
-    while (const dirent* const entry = readdir(folder)) {  // NOLINT(concurrency-mt-unsafe): the stream is not shared
+    const std::string folder = folder_of(target_);
+    open_file listing;
+    if (listing.open(folder, O_RDONLY | O_DIRECTORY) != 0) return;
+    listing.for_each_name([&](const char* name) {
       std::uintmax_t place = 0;
       process_id maker = process_id::current();
       int end = 0;
       struct stat status{};
-      (void)std::sscanf(entry->d_name, "coll-save-%16jx-%9d-%*10u.tmp%n", &place, &maker.number, &end);
-      if (end == 0 || entry->d_name[end] != '\0' || fstatat(dirfd(folder), entry->d_name, &status, 0) != 0) continue;
+      (void)std::sscanf(name, "coll-save-%16jx-%9d-%*10u.tmp%n", &place, &maker.number, &end);
+      if (end == 0 || name[end] != '\0' || lstat((folder + name).c_str(), &status) != 0) return;
       if ((place == host() && maker.has_died(process_id::current())) || time(nullptr) - status.st_mtime > 24 * 3600)
-        unlinkat(dirfd(folder), entry->d_name, 0);
-    }
-    closedir(folder);
+        unlink((folder + name).c_str());
+    });
   }
 
   std::string target_;
