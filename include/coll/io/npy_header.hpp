@@ -176,7 +176,7 @@ inline npy_header read_npy_header(std::size_t size, callback<std::string(std::si
 
 /// "float64 ('<f8')", or only the latter where it is no number.
 [[gnu::cold]] inline std::string type_text(const npy_header& header) {
-  const std::string descr = text({"'", excerpt(header.descr), "'"});
+  std::string descr = text({"'", excerpt(header.descr), "'"});
   if (header.holds({'b', 1})) return text({"bool (", descr, ")"});
   for (const char* const kind : {"int", "uint", "float", "complex"})
     for (std::size_t size = 1; size <= 32; size *= 2)
