@@ -51,7 +51,7 @@ static_assert(coll::numpy_tile<tensor<2>, 2> && !coll::numpy_tile<floats, 2>);
 static_assert(is_loaded<tensor<2>&> && !is_loaded<const tensor<2>&> && !is_loaded<tensor<2>> && !is_loaded<floats&>);
 
 // A program's own functions of these names have no rival.
-inline int save(const coll::grid<2>&, const std::string&, const tensor<2>&) { return 0; }
+int save(const coll::grid<2>&, const std::string&, const tensor<2>&);  // NOLINT(misc-use-internal-linkage)
 GIVES((save(tiles, "u.npy", t)), int);
 
 }  // namespace pins

@@ -236,6 +236,8 @@ TEST_CASE("a bad file gives all ranks one error, and changes no buffer") {
     put(place / "bad.npy", bytes);
     check_shared_failure(cause, [&] { coll::load(place / "bad.npy", target); });
   }
+  put(place / "bad.npy", good.substr(0, 100));
+  check_shared_failure("needs 2472", [&] { (void)coll::stored_shape<2>(world(), place / "bad.npy"); });
   on_first([&] { REQUIRE(mkfifo((place / "pipe").c_str(), 0600) == 0); });
   check_shared_failure("none\" cannot be opened: No such file", [&] { coll::load(place / "none", target); });
   check_shared_failure("Is a directory", [&] { coll::load(place.path, target); });

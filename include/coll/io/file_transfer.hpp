@@ -102,7 +102,7 @@ class file_transfer {
     const std::size_t least = divide_up(most, 4);
     std::size_t runs = 0;
     for (std::size_t rank = 0; rank != ranks(); ++rank) runs += file_pieces{block_of(rank), array_.shape, total}.size();
-    if (runs <= larger(total / least, 1)) together(comm_, site_, [&] { move_own(most, writes); }, outcome);
+    if (runs <= larger(total / least, 1)) together(comm_, site_, outcome, [&] { move_own(most, writes); });
     else move_shares(std::clamp(divide_up(total, ranks()), least, most), writes, outcome);
   }
 
@@ -130,7 +130,7 @@ class file_transfer {
     const file_block own = block_of(rank());
     const file_pieces pieces{{array_.shape}, array_.shape, most};
     std::byte* data = nullptr;
-    together(comm_, site_, [&] { data = room_.take(pieces[0].extents.count() * type_.size); }, outcome);
+    together(comm_, site_, outcome, [&] { data = room_.take(pieces[0].extents.count() * type_.size); });
     for (std::size_t round = 0; round != divide_up(pieces.size(), ranks()); ++round) {
       // A rank's pieces follow each other, so that most of their elements come from ranks near it.
       const auto piece_of = [&](std::size_t taker) {
@@ -142,7 +142,7 @@ class file_transfer {
       const auto in_tile = [&](std::size_t peer) { return own.shared_with(piece_of(peer), array_.tile); };
       const auto in_piece = [&](std::size_t peer) { return piece.shared_with(block_of(peer), elements); };
       if (writes) communicate(comm_, site_.call, [&](call_sequence& via) { exchange_parts(via, in_tile, in_piece); });
-      together(comm_, site_, [&] { move_piece(piece, data, writes); }, outcome);
+      together(comm_, site_, outcome, [&] { move_piece(piece, data, writes); });
       if (!writes) communicate(comm_, site_.call, [&](call_sequence& via) { exchange_parts(via, in_piece, in_tile); });
     }
   }

@@ -93,7 +93,8 @@ template <numpy_scalar T, std::size_t N, memory_space Space = host_memory>
                            {detail::value_of(path), detail::scalar_type_of<T>, N, {"load", where}})};
 }
 
-/// Collective. The shape of a file's array, which has `N` axes. Only the header is read.
+/// Collective. The shape of a file's array, which has `N` axes. It checks the file as `load` does, but reads no
+/// element.
 /// @throws io_error, argument_error, mismatch_error
 template <std::size_t N>
   requires(N <= max_axes)

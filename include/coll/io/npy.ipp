@@ -33,28 +33,22 @@ inline void write_file(const communicator& comm, const tiled_array& array, const
   const bool leads = comm.rank() == 0;
   std::string header = npy_header_for(call.type, {array.shape.values.data(), call.ndim});
   os::replacement next;
-  together(
-      comm, site,
-      [&] {
-        if (!os::segment::may_write_up_to(header.size() + array.shape.count() * call.type.size))
-          site.fail({"cannot be written: File too large for the limit of ulimit -f"});
-        if (leads) require_success(next.create(call.path), "written", site);
-      },
-      outcome);
+  together(comm, site, outcome, [&] {
+    if (!os::segment::may_write_up_to(header.size() + array.shape.count() * call.type.size))
+      site.fail({"cannot be written: File too large for the limit of ulimit -f"});
+    if (leads) require_success(next.create(call.path), "written", site);
+  });
   std::string temporary = next.path();
   communicate(comm, call.site, [&](call_sequence& via) { broadcast_text(via, temporary, 0); });
 
   shared_file file{site};
-  together(
-      comm, site,
-      [&] {
-        file.open(comm, temporary, true);
-        if (leads) file.write(0, header.size(), header.data());
-      },
-      outcome);
+  together(comm, site, outcome, [&] {
+    file.open(comm, temporary, true);
+    if (leads) file.write(0, header.size(), header.data());
+  });
   file_transfer{comm, array, file, {{}, false, {}, header.size()}, call.type, site}.run(true, outcome);
-  together(comm, site, [&] { file.finish_writing(); }, outcome);
-  together(comm, site, [&] {
+  together(comm, site, outcome, [&] { file.finish_writing(); });
+  together(comm, site, "", [&] {
     if (!leads) return;
     if (const int error = next.commit()) site.fail({"cannot be written: ", os::file_error_text(error), outcome});
     if (const int error = next.sync_folder())
@@ -91,11 +85,11 @@ class stored_array {
       key = mix(key, hash_text(part));
       return part;
     };
-    together(comm_, site_, [&] {
+    together(comm_, site_, "", [&] {
       file_.emplace(site_).open(comm_, call_.path, false);
       const std::size_t size = file_->size();
       header_ = read_npy_header(size, read, site_);
-      if (call_.type.kind != 0) require_elements(header_, call_.type, size, site_);
+      require_elements(header_, call_.type, size, site_);
     });
     std::size_t words[]{file_->lies_at(call_.path) ? 0U : 1U, key, ~key};
     communicate(comm_, call_.site, [&](call_sequence& via) { unite(via, words); });

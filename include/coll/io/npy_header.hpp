@@ -41,10 +41,13 @@ inline std::string npy_header_for(scalar_type type, extent_span shape) {
 }
 
 struct npy_header {
-  [[nodiscard]] std::string_view type_code() const {
-    return std::string_view{descr}.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
+  /// It has no kind unless the elements are numbers.
+  [[nodiscard]] scalar_type type() const {
+    const std::string_view code = std::string_view{descr}.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
+    for (std::size_t size = 1; size <= 32 && code.find_first_of("biufc") == 0; size *= 2)
+      if (code.substr(1) == text({size})) return {code[0], size};
+    return {};
   }
-  [[nodiscard]] bool holds(scalar_type type) const { return type_code() == descr_of(type).substr(1); }
   [[nodiscard]] bool is_swapped() const { return descr.starts_with(native_order == '<' ? '>' : '<'); }
 
   std::string descr;
@@ -175,19 +178,20 @@ inline npy_header read_npy_header(std::size_t size, callback<std::string(std::si
 }
 
 /// "float64 ('<f8')", or only the latter where it is no number.
-[[gnu::cold]] inline std::string type_text(const npy_header& header) {
-  std::string descr = text({"'", excerpt(header.descr), "'"});
-  if (header.holds({'b', 1})) return text({"bool (", descr, ")"});
-  for (const char* const kind : {"int", "uint", "float", "complex"})
-    for (std::size_t size = 1; size <= 32; size *= 2)
-      if (header.holds({kind[0], size})) return text({kind, 8 * size, " (", descr, ")"});
-  return descr;
+[[gnu::cold]] inline std::string type_text(scalar_type type, std::string_view descr) {
+  for (const char* const name : {"bool", "int", "uint", "float", "complex"})
+    if (name[0] == type.kind)
+      return text({name, type.kind == 'b' ? text_piece{""} : text_piece{8 * type.size}, " ('", descr, "')"});
+  return text({"'", excerpt(descr), "'"});
 }
 
-/// Throws unless the header is that of elements of `type`, all of which are there. NumPy too ignores what follows them.
-inline void require_elements(const npy_header& header, scalar_type type, std::size_t size, const file_site& site) {
-  if (!header.holds(type))
-    site.fail({"holds ", type_text(header), ", but the call loads ", type_text({descr_of(type), false, {}})});
+/// Throws unless a file of `size` bytes has all its elements, and they are of the `wanted` type if that has a kind.
+/// NumPy too ignores what follows them.
+inline void require_elements(const npy_header& header, scalar_type wanted, std::size_t size, const file_site& site) {
+  const scalar_type type = header.type();
+  if (type.kind == 0 || (wanted.kind != 0 && (type.kind != wanted.kind || type.size != wanted.size)))
+    site.fail({"holds ", type_text(type, header.descr), ", but the call loads ",
+               wanted.kind != 0 ? type_text(wanted, descr_of(wanted)) : "numbers"});
   std::size_t bytes = type.size;
   for (const std::size_t extent : extent_span{header.shape})
     if (__builtin_mul_overflow(bytes, larger(extent, 1), &bytes) || bytes > max_size)

@@ -38,7 +38,7 @@ inline void broadcast_text(call_sequence& via, std::string& words, std::size_t r
 }
 
 /// Collective. If `work` throws an `io_error` on any rank, all throw that one, with `outcome` at its end.
-inline void together(const communicator& comm, const file_site& site, callback<void()> work, const char* outcome = "") {
+inline void together(const communicator& comm, const file_site& site, const char* outcome, callback<void()> work) {
   std::string failure;
   communicate(comm, site.call, [&](call_sequence& via) {
     try {
