@@ -34,6 +34,7 @@
 #include "coll/exchange/grid.hpp"
 #include "coll/exchange/halo.hpp"
 #include "coll/exchange/neighbor_exchange.hpp"
+#include "coll/io/npy.hpp"
 #include "coll/p2p/irecv.hpp"
 #include "coll/p2p/probe.hpp"
 #include "coll/p2p/recv.hpp"

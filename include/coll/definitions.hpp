@@ -19,5 +19,6 @@
 #include "coll/exchange/group_plan.ipp"
 #include "coll/exchange/halo_plan.ipp"
 #include "coll/exchange/neighbor_plan.ipp"
+#include "coll/io/npy.ipp"
 #include "coll/p2p/message.ipp"
 #include "coll/p2p/queued_message.ipp"

@@ -1,5 +1,7 @@
 # The public interface, pinned. A break fails the build.
-add_library(interface_names OBJECT names.cpp run_time_names.cpp)
+file(GLOB pins CONFIGURE_DEPENDS *names.cpp)
+list(FILTER pins EXCLUDE REGEX "/(device|boost)_names.cpp$")
+add_library(interface_names OBJECT ${pins})
 target_link_libraries(interface_names PRIVATE coll::coll)
 target_compile_options(interface_names PRIVATE -Wall -Wextra)
 string(REPLACE . , version ${PROJECT_VERSION})

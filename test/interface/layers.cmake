@@ -1,7 +1,7 @@
 # Passes if the includes of the library point down its layers and form no circle, and if every header is reached.
 cmake_minimum_required(VERSION 3.25)
 
-set(layers data os memory backend core comm p2p collective exchange array device boost)
+set(layers data os memory backend core comm p2p collective exchange array io device boost)
 
 # Sets `result` to the number of a header's layer. Those that gather the rest lie above all others.
 function(layer_of header result)

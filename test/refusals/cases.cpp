@@ -88,4 +88,21 @@ void exchanges(const coll::communicator& comm, const plan& exchange, coll::tenso
 #endif
 }
 
+void files(const coll::communicator& comm, const coll::grid<2>& grid, coll::tensor<float, shape<4, 2>>& x) {
+#if CASE == 71  // elements_of_a_file_must_be
+  coll::save(grid, "a.npy", coll::tensor<plain, shape<4, 2>>{});
+#elif CASE == 72  // elements_of_a_file_must_be
+  (void)coll::load<coll::bfloat16, 2>(comm, "a.npy");
+#elif CASE == 73  // elements_of_a_file_must_be
+  coll::save("a.npy", coll::dist_array<plain, 1>{comm, {4}});
+#elif CASE == 74  // buffer with the grid's axes
+  coll::save(grid, "a.npy", std::vector<float>(8));
+#elif CASE == 75  // must_be_writable
+  coll::load(grid, "a.npy", std::as_const(x));
+#else
+  coll::load(grid, "a.npy", x);
+  coll::save("a.npy", coll::load<float, 2>(comm, "a.npy"));
+#endif
+}
+
 }  // namespace

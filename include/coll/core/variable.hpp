@@ -31,7 +31,7 @@ class variable {
   [[gnu::cold, gnu::noinline]] variable take_until(char separator) {
     const std::size_t end = smaller(value_.find(separator), value_.size());
     variable head = *this;
-    head.assign({value_.data(), end});
+    head.assign(value_.substr(0, end));
     value_.remove_prefix(smaller(end + 1, value_.size()));
     assign(value_);
     return head;
@@ -83,10 +83,10 @@ class variable {
     static constexpr std::string_view units[]{"", "b", "", "k", "kb", "kib", "m", "mb", "mib", "g", "gb", "gib"};
     const std::size_t length = smaller(value_.find_first_not_of("0123456789"), value_.size());
     variable unit = *this;
-    unit.assign({value_.data() + length, value_.size() - length});
+    unit.assign(value_.substr(length));
     const std::size_t place = unit.place_among(units);
     if (length == 0 || place == std::size(units)) return -1;
-    return digits({value_.data(), length}) * static_cast<double>(1U << 10 * (place / 3));
+    return digits(value_.substr(0, length)) * static_cast<double>(1U << 10 * (place / 3));
   }
 
   /// "a, b and c"
@@ -98,13 +98,13 @@ class variable {
   }
 
   /// The start of the value, for a message.
-  [[nodiscard]] std::string_view shown() const { return {value_.data(), smaller(value_.size(), 100)}; }
+  [[nodiscard]] std::string_view shown() const { return value_.substr(0, 100); }
 
  private:
   [[gnu::noinline]] void assign(std::string_view text) {
     constexpr std::string_view spaces = " \t\r\n";
     text.remove_prefix(smaller(text.find_first_not_of(spaces), text.size()));
-    value_ = {text.data(), text.find_last_not_of(spaces) + 1};
+    value_ = text.substr(0, text.find_last_not_of(spaces) + 1);
   }
 
   /// -1 if anything else is among them.

@@ -23,7 +23,7 @@ constexpr char scalar_kind() {
 }
 
 template <class T>
-inline constexpr scalar_type scalar_type_of{scalar_kind<std::remove_const_t<T>>(), sizeof(T)};
+inline constexpr scalar_type scalar_type_of{scalar_kind<canonical_t<std::remove_const_t<T>>>(), sizeof(T)};
 
 }  // namespace detail
 

@@ -90,13 +90,13 @@ class segment {
     return std::strerror(error);  // NOLINT(concurrency-mt-unsafe): it is safe for the system's own numbers
   }
 
- private:
   /// Past its limit on the size of files, a process gets a signal instead of an error.
   static bool may_write_up_to(std::size_t bytes) {
     rlimit limit{};
     return getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes <= limit.rlim_cur;
   }
 
+ private:
   [[nodiscard]] int file() const { return static_cast<int>(handle_.descriptor); }
 
   int map(bool has_room) {
