@@ -17,3 +17,6 @@ s/^( +requires) ([a-z_]+ && .*[^;{&|])$/\1(\2)/
   /\n *(  requires|  +class Rule)[^\n]*$/ { N; b more }
 }
 /= delete; +\/\/ [^\n]*$/ s/[^\n]//g
+
+# Doxygen 1.9 takes a constructor with this for a variable.
+s/explicit\(sizeof\.\.\.\(Plans\) == 1\)//

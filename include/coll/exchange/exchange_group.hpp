@@ -1,6 +1,8 @@
 // Several halos or meshes whose fields travel together.
 #pragma once
 
+#include <tuple>
+
 #include "coll/exchange/field_exchange.hpp"
 
 namespace coll {
@@ -31,16 +33,23 @@ concept halo_or_mesh = requires { typename detail::terms_of<Plan>; };
 template <class B, class Plan>
 concept field_for = field_of<B, detail::plan_element<Plan>, detail::terms_of<Plan>::axes>;
 
+namespace detail {
+
+template <class... Fields, class... Plans>
+constexpr bool are_fields_for(std::type_identity<std::tuple<Plans...>>) {
+  if constexpr (sizeof...(Fields) != sizeof...(Plans)) return false;
+  else return (field_for<Fields, Plans> && ...);
+}
+
+}  // namespace detail
+
 /// Runs halos and meshes of any element types and widths as one plan, with one message for each peer. Its calls are
 /// those of `field_exchange`, and take one field for each plan, in their order; `each` passes several for one.
 template <halo_or_mesh... Plans>
   requires(sizeof...(Plans) != 0)
 class exchange_group {
   template <class... Fields>
-  static constexpr bool are_fields() {
-    if constexpr (sizeof...(Fields) != sizeof...(Plans)) return false;
-    else return (field_for<Fields, Plans> && ...);
-  }
+  static constexpr bool are_fields = detail::are_fields_for<Fields...>(std::type_identity<std::tuple<Plans...>>{});
 
   template <class Op>
   static constexpr bool reduces = (reduction<Op, detail::plan_element<Plans>> && ...);
@@ -58,42 +67,42 @@ class exchange_group {
 
   /// Overwrites the ghosts with their owners' values.
   template <class... Fields>
-    requires(are_fields<Fields...>())
+    requires are_fields<Fields...>
   void exchange(Fields&&... fields) const {
     with(detail::run_kind::exchange, {}, fields...).run();
   }
 
   /// Starts `exchange`.
   template <class... Fields>
-    requires(are_fields<Fields...>())
+    requires are_fields<Fields...>
   request<> start(Fields&&... fields) const {
     return launch(detail::run_kind::exchange, {}, {}, std::forward<Fields>(fields)...);
   }
 
   /// The adjoint of `exchange`.
   template <class... Fields>
-    requires(are_fields<Fields...>() && reduces<op::sum_t>)
+    requires are_fields<Fields...> && reduces<op::sum_t>
   void accumulate(Fields&&... fields) const {
     with(detail::run_kind::accumulate, sums(), fields...).run();
   }
 
   /// Starts `accumulate`.
   template <class... Fields>
-    requires(are_fields<Fields...>() && reduces<op::sum_t>)
+    requires are_fields<Fields...> && reduces<op::sum_t>
   request<> start_accumulate(Fields&&... fields) const {
     return launch(detail::run_kind::accumulate, sums(), {}, std::forward<Fields>(fields)...);
   }
 
   /// Reduces the shared cells of all plans.
   template <class Op, class... Fields>
-    requires(are_fields<Fields...>() && reduces<Op>)
+    requires are_fields<Fields...> && reduces<Op>
   void allreduce(Op op, Fields&&... fields) const {
     with(detail::run_kind::allreduce, describe(op), fields...).run();
   }
 
   /// Starts `allreduce`.
   template <class Op, class... Fields>
-    requires(are_fields<Fields...>() && reduces<Op>)
+    requires are_fields<Fields...> && reduces<Op>
   request<> start_allreduce(Op op, Fields&&... fields) const {
     detail::keepalive kept;
     const reducers described = describe(detail::keep_reduction(op, kept));
