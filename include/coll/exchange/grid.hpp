@@ -80,6 +80,9 @@ class grid {
     return neighbor(all_steps);
   }
 
+  /// The other ranks that lie one step away, diagonal ones too: each once, in rising order.
+  [[nodiscard]] std::vector<int> neighbors() const { return state_->neighbors(); }
+
   /// This rank's part of `global` cells. Of n cells on an axis of p ranks, the first n mod p ranks hold one more.
   [[nodiscard]] index_block<N> block(const per_axis<N>& global,
                                      std::source_location where = std::source_location::current()) const {

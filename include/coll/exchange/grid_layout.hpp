@@ -3,6 +3,7 @@
 
 #include "coll/comm/communicator.hpp"
 #include "coll/exchange/numbers.hpp"
+#include "coll/memory/small_list.hpp"
 
 namespace coll::detail {
 
@@ -61,6 +62,22 @@ class grid_layout {
       rank = rank * length + (origin[axis] + steps[axis] % length + length) % length;
     }
     return static_cast<int>(rank);
+  }
+
+  /// The other ranks that lie at most one step away on every axis, in rising order.
+  [[nodiscard]] std::vector<int> neighbors() const {
+    std::size_t directions = 1;
+    for (std::size_t axis = 0; axis != ndim; ++axis) directions *= 3;
+    rank_set found;
+    for (std::size_t direction = 0; direction != directions; ++direction) {
+      place steps{};
+      for (std::size_t axis = 0, rest = direction; axis != ndim; ++axis, rest /= 3)
+        steps[axis] = to_signed(rest % 3) - 1;
+      const int other = rank_at(coords, steps);
+      if (other != no_rank && other != comm.rank()) found.push_back(other);
+    }
+    found.sort_unique();
+    return {found.begin(), found.end()};
   }
 
   [[nodiscard]] std::size_t checked(any_integer axis, const call_site& site) const {
