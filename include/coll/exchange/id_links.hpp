@@ -33,8 +33,8 @@ template <integer_list Ids = std::vector<std::int64_t>>
 }
 
 template <class... Arguments>
-void links_by_id(detail::last_resort, Arguments&&...) = delete;  // (comm, a range of integers, how many are owned)
+void links_by_id(detail::last_resort, const Arguments&...) = delete;  // (comm, a range of integers, how many are owned)
 template <class... Arguments>
-void shared_by_id(detail::last_resort, Arguments&&...) = delete;  // (comm, a range of integers)
+void shared_by_id(detail::last_resort, const Arguments&...) = delete;  // (comm, a range of integers)
 
 }  // namespace coll
