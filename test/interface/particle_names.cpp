@@ -1,7 +1,7 @@
 // Links from ids, and migration.
 #include "pins.hpp"
 
-namespace pins {
+using namespace pins;
 
 static_assert(coll::integer_list<std::vector<int>> && !coll::integer_list<floats>);
 GIVES((coll::links_by_id(comm, counts, 2)), coll::graph_options);
@@ -18,5 +18,3 @@ static_assert(std::semiregular<coll::migration>);
 GIVES((coll::migration{comm, counts}), coll::migration);
 GIVES((coll::migration{comm, {1, coll::no_rank}}), coll::migration);
 GIVES((lvalue<const coll::migration>()(counts, v, t)), void);
-
-}  // namespace pins

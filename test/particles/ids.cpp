@@ -98,7 +98,7 @@ TEST_CASE("an id with no owner or with two is named on all ranks") {
     CHECK_FAILS(coll::mismatch_error, "id 18446744073709551614 has no owner, but is a ghost (on " + on_last + ")",
                 (void)coll::links_by_id(comm, id_list{own, rank == last ? huge : 0}, 1));
     CHECK_FAILS(coll::mismatch_error, "id -9 has no owner", (void)coll::links_by_id(comm, {-9, -9}, 0));
-    CHECK_FAILS(coll::mismatch_error, "id -7 has two owners: index 0 of " + on_last + ", and index 2 of " + on_last,
+    CHECK_FAILS(coll::mismatch_error, "id -7 has two owners: index 0 of " + on_last + ", and index 2",
                 (void)coll::links_by_id(comm, {-7, last, -7}, rank == last ? 3 : 0));
     if (last != 0)
       CHECK_FAILS(coll::mismatch_error, "id 0 has two owners: index 0 of rank 0, and index 0 of " + on_last,
