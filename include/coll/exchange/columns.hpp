@@ -30,13 +30,16 @@ struct column_kind {
   region (*remake)(void* container, const extent_list& extents);
 };
 
+/// One that has a capacity keeps its elements when it is resized.
+template <class B>
+concept host_vector =
+    std::same_as<space_of<B&>, host_memory> && dense_range<B> && ndim_of<B&> == 1 && requires(B& b) { b.capacity(); };
+
 template <class B>
 consteval column_kind kind_of_column() {
   constexpr std::size_t bytes = ndim_of<B&> == 1 ? sizeof(element_of<B&>) : 0;
   column_kind kind{&element_type_of<element_of<B&>>, &gather_rows<bytes>, &move_blocks<bytes>, {}, {}, {}};
-  // One that has a capacity keeps its elements when it is resized.
-  if constexpr (std::same_as<space_of<B&>, host_memory> && dense_range<B> && bytes != 0 &&
-                requires(B& rows) { rows.capacity(); }) {
+  if constexpr (host_vector<B>) {
     kind.resize = [](void* container, std::size_t rows) {
       static_cast<B*>(container)->resize(rows);
       return reinterpret_cast<std::byte*>(static_cast<B*>(container)->data());
@@ -59,7 +62,7 @@ struct column {
     const auto cells = detail::view_of(given);
     rows = cells.shape().extents()[0];
     for (std::size_t axis = 1; axis != ndim_of<B&>; ++axis) row_bytes *= cells.shape().extents()[axis];
-    if constexpr (column_kind_of<B>.describe == nullptr) data = reinterpret_cast<std::byte*>(cells.data());
+    if constexpr (host_vector<B>) data = reinterpret_cast<std::byte*>(cells.data());
   }
 
   [[nodiscard]] bool is_in_place() const { return kind->resize != nullptr; }
