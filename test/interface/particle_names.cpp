@@ -3,7 +3,7 @@
 
 using namespace pins;
 
-static_assert(coll::integer_list<std::vector<int>> && !coll::integer_list<floats>);
+static_assert(coll::integer_entries<std::vector<int>> && !coll::integer_entries<floats>);
 GIVES((coll::links_by_id(comm, counts, 2)), coll::graph_options);
 GIVES((coll::links_by_id(comm, {7, 8, 9}, 2U)), coll::graph_options);
 GIVES((coll::shared_by_id(comm, counts)), coll::graph_options);

@@ -77,11 +77,11 @@ struct column {
 
 }  // namespace detail
 
-/// A rank for each row. Any `integer_list` becomes one, for the length of a call.
+/// A rank for each row. Any `integer_entries` become one, for the length of a call.
 class destination_list {
  public:
   /// The call that takes it checks the values.
-  template <integer_list List>
+  template <integer_entries List>
   destination_list(const List& ranks)
       : value_{detail::any_integers{ranks}, &detail::find_leavers<detail::entry_of<List>>} {}
 

@@ -17,7 +17,7 @@ graph_options link_holders(context& comm, const any_integers& ids, const call_si
 /// agree on the type of the ids.
 /// @throws argument_error on all ranks if there are not `owned` ids.
 /// @throws mismatch_error on all ranks if an id has no owner, or two.
-template <integer_list Ids = std::vector<std::int64_t>, integer Count>
+template <integer_entries Ids = std::vector<std::int64_t>, integer Count>
 [[nodiscard]] graph_options links_by_id(const communicator& comm, const Ids& ids, Count owned,
                                         std::source_location where = std::source_location::current()) {
   return detail::link_ghosts(*detail::state_of(comm), detail::any_integers{ids}, owned, {"links_by_id", where});
@@ -26,7 +26,7 @@ template <integer_list Ids = std::vector<std::int64_t>, integer Count>
 /// Collective. Cell i has the global id `ids[i]`. Returns links both ways between any two cells that have the same id,
 /// on one rank too, for `graph_exchange::allreduce`. Ranks agree on the type of the ids.
 /// @throws mismatch_error on all ranks if they do not.
-template <integer_list Ids = std::vector<std::int64_t>>
+template <integer_entries Ids = std::vector<std::int64_t>>
 [[nodiscard]] graph_options shared_by_id(const communicator& comm, const Ids& ids,
                                          std::source_location where = std::source_location::current()) {
   return detail::link_holders(*detail::state_of(comm), detail::any_integers{ids}, {"shared_by_id", where});

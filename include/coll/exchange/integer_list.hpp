@@ -9,8 +9,8 @@ namespace coll {
 
 /// Integers of any type: a buffer with one axis, strided or on a device too, or any other range.
 template <class List>
-concept integer_list = (buffer<const List> && integer<element_of<const List>> && ndim_of<const List> == 1) ||
-                       (!buffer<const List> && integer_range<List>);
+concept integer_entries = (buffer<const List> && integer<element_of<const List>> && ndim_of<const List> == 1) ||
+                          (!buffer<const List> && integer_range<List>);
 
 namespace detail {
 
@@ -27,7 +27,7 @@ using entry_of = typename decltype(detail::entries_of(std::declval<const List&>(
 /// Borrows a buffer, and copies any other range.
 class any_integers {
  public:
-  template <integer_list List>
+  template <integer_entries List>
   explicit any_integers(const List& list) : cells_(described(list)), at_(&entry<entry_of<List>>) {}
 
   [[nodiscard]] const region& cells() const { return cells_; }

@@ -89,7 +89,7 @@ class migration {
   /// Collective. Each of two ranks lists the other, or neither does. The list may also hold repeats, `no_rank` and this
   /// rank.
   /// @throws argument_error, mismatch_error on all ranks: for a bad rank, or a neighbor that does not list this one.
-  template <integer_list Ranks = std::vector<std::int64_t>>
+  template <integer_entries Ranks = std::vector<std::int64_t>>
   migration(const communicator& comm, const Ranks& neighbors,
             std::source_location where = std::source_location::current())
       : plan_(detail::make_migration_plan(comm, detail::any_integers{neighbors}, {"migration", where})) {}
