@@ -33,6 +33,8 @@
 #include "coll/exchange/graph_exchange.hpp"
 #include "coll/exchange/grid.hpp"
 #include "coll/exchange/halo.hpp"
+#include "coll/exchange/id_links.hpp"
+#include "coll/exchange/migration.hpp"
 #include "coll/exchange/neighbor_exchange.hpp"
 #include "coll/io/npy.hpp"
 #include "coll/p2p/irecv.hpp"

@@ -18,6 +18,8 @@
 #include "coll/exchange/graph_plan.ipp"
 #include "coll/exchange/group_plan.ipp"
 #include "coll/exchange/halo_plan.ipp"
+#include "coll/exchange/id_links.ipp"
+#include "coll/exchange/migration.ipp"
 #include "coll/exchange/neighbor_plan.ipp"
 #include "coll/io/npy.ipp"
 #include "coll/p2p/message.ipp"

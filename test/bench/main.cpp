@@ -7,6 +7,7 @@
 #include "growth.hpp"
 #include "memory.hpp"
 #include "messages.hpp"
+#include "migration.hpp"
 #include "overlap.hpp"
 #include "programs.hpp"
 #include "run_time.hpp"
@@ -16,6 +17,6 @@ int main(int argc, char** argv) {
   using namespace bench;
   return run_tool(argc, argv,
                   {collectives(), shared(), fixed_root(), axes(), fused(), run_time(), messages(), overlap(),
-                   exchanges(), arrays(), memory(), growth(), programs()},
+                   exchanges(), migrations(), arrays(), memory(), growth(), programs()},
                   tune);
 }

@@ -56,7 +56,16 @@ void calls(const coll::communicator& comm, std::vector<float>& v, const std::vec
   coll::allreduce(comm, coll::each(whole, whole), coll::op::mean);
 #elif CASE == 24  // arguments_must_be_those_named
   coll::reduce(comm, coll::each(v, v));
+#elif CASE == 25  // containers_that_can_be_resized
+  coll::migrate(comm, whole, v, read_only);
+#elif CASE == 26  // a_vector_of_bool
+  std::vector<bool> bits;
+  coll::migrate(comm, whole, bits);
+#elif CASE == 27  // a range of integers
+  (void)coll::shared_by_id(comm, v);
 #else
+  coll::migrate(comm, whole, v);
+  (void)coll::shared_by_id(comm, whole);
   std::vector<plain> nodes;
   coll::allreduce(comm, read_only, v);
   coll::broadcast(comm, nodes, coll::root{0});

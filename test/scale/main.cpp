@@ -1,5 +1,6 @@
-// Counts messages and memory across nodes, under a real MPI or SimGrid's. Usage: scale_test overhead|growth|traffic
+// Counts messages and memory across nodes, under a real MPI or SimGrid's. Usage: scale_test overhead|growth|ids|traffic
 #include "growth.hpp"
+#include "ids.hpp"
 #include "overhead.hpp"
 #ifdef SMPI_H
 #include "traffic.hpp"
@@ -14,6 +15,8 @@ int main(int argc, char** argv) {
   const std::string part = argc == 2 ? argv[1] : "";
   if (part == "growth") {
     scale::check_growth(rank, ranks);
+  } else if (part == "ids") {
+    scale::check_ids(rank, ranks);
   } else if (part == "overhead") {
     if (rank == 0) scale::print_heading();
     for (const bool is_bare : {true, false})
@@ -23,7 +26,7 @@ int main(int argc, char** argv) {
     scale::check_traffic(rank, ranks);
 #endif
   } else {
-    scale::expect(false, "the argument is overhead, growth or, under SimGrid, traffic");
+    scale::expect(false, "the argument is overhead, growth, ids or, under SimGrid, traffic");
   }
   int has_failed = scale::has_failed;
   MPI_Allreduce(MPI_IN_PLACE, &has_failed, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD);

@@ -179,6 +179,7 @@ class context {
   // What higher layers keep for a communicator, once they need it.
   std::shared_ptr<void> shared_buffers;
   std::shared_ptr<void> plans;
+  std::shared_ptr<void> migrations;
 
  private:
   struct across_nodes {
