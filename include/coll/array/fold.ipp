@@ -136,6 +136,15 @@ COLL_DETAIL_INLINE void fold_to_value(const array_state& source, const reducer& 
               [&](call_sequence& via) { array_folder{op, source.element(), via}.fold_all(source, value); });
 }
 
+COLL_DETAIL_INLINE array_state loose_part(const communicator& comm, const region& buffer, const call_site& site) {
+  try {
+    require_reachable(comm, buffer, site);
+  } catch (const error&) {
+    agree_on(comm, site, [](array_terms&) { throw; });
+  }
+  return {comm, {}, buffer};
+}
+
 COLL_DETAIL_INLINE void allreduce_words(const array_state& source, const region& words, const reducer& op,
                                         const reducer* whole, const call_site& site) {
   const auto body = [&](call_sequence& via) { via({&patterns::allreduce, words, words, op}); };

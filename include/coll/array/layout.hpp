@@ -2,6 +2,7 @@
 #pragma once
 
 #include "coll/collective/counts.hpp"
+#include "coll/exchange/axes.hpp"
 #include "coll/exchange/numbers.hpp"
 
 namespace coll::detail {
@@ -65,12 +66,7 @@ struct stripes {
   std::size_t width;
 };
 
-/// Some axes of a shape, one bit for each.
-using axis_set = unsigned;
-
 inline constexpr axis_set every_axis = ~0U;
-
-constexpr bool has_axis(axis_set chosen, std::size_t axis) { return (chosen >> axis & 1U) != 0; }
 
 /// The number that `axis` has once `dropped` are gone.
 constexpr std::size_t axis_without(std::size_t axis, axis_set dropped) {
@@ -91,8 +87,6 @@ std::array<any_integer, N> integers_of(const per_axis<N>& extents) {
   std::copy_n(extents.values().begin(), N, result.begin());
   return result;
 }
-
-using integer_span = std::span<const any_integer>;
 
 [[gnu::cold]] inline std::string given_text(integer_span given) {
   return given.empty() ? "()" : numbers_text(given, " x ");

@@ -1,4 +1,4 @@
-// What the templates of arrays hand to the core. All but `copied` are collective.
+// What the templates of arrays hand to the core. All but `copied` and `loose_part` are collective.
 #pragma once
 
 #include "coll/array/selection.hpp"
@@ -61,6 +61,9 @@ fold_plan prepare_fold(const array_state& source, integer_span given, const redu
 void fold_to_value(const array_state& source, const reducer& op, void* value, const call_site& site);
 array_state fold_to_array(const array_state& source, integer_span given, const reducer& op, const array_kind& kind,
                           const call_site& site);
+/// One rank's buffer as its part of an array without a layout, for a call that goes on with `allreduce_words`. It
+/// communicates only to tell that call on the other ranks of a bad buffer.
+array_state loose_part(const communicator& comm, const region& buffer, const call_site& site);
 /// With `whole`, it is all of a fold of `source` to a value by that reduction, and makes the checks of `prepare_fold`.
 void allreduce_words(const array_state& source, const region& words, const reducer& op, const reducer* whole,
                      const call_site& site);

@@ -4,27 +4,9 @@
 #include "coll/array/dist_array.hpp"
 #include "coll/array/exact_fold.hpp"
 #include "coll/data/rules.hpp"
+#include "coll/exchange/axes.hpp"
 
 namespace coll {
-
-/// Several axes of an array. Negative ones count from the last.
-template <std::size_t N>
-class axes : detail::role {
- public:
-  /// They are checked by the call that uses them.
-  template <integer... Axes>
-    requires(sizeof...(Axes) == N)
-  constexpr explicit axes(Axes... given) : value_{detail::any_integer{given}...} {}
-
- private:
-  friend detail::private_access;
-
-  std::array<detail::any_integer, N> value_;
-};
-
-/// Counts the axes.
-template <class... Axes>
-axes(Axes...) -> axes<sizeof...(Axes)>;
 
 /// The type of `reproducible`.
 struct reproducible_t {};
@@ -33,12 +15,6 @@ struct reproducible_t {};
 inline constexpr reproducible_t reproducible{};
 
 namespace detail {
-
-inline integer_span values_of(const axis& along) { return {&value_of(along), 1}; }
-template <std::size_t N>
-integer_span values_of(const axes<N>& along) {
-  return {value_of(along).data(), N};
-}
 
 template <class Along>
 inline constexpr std::size_t axis_count = std::same_as<Along, axis> ? 1 : 0;
@@ -80,6 +56,23 @@ auto reduced(const dist_array<T, N, Space>& array, Op op, const call_site& site,
         fold_to_array(described(array), values_of(along...), how, kind_of<value, Space>(), site)};
   }
 }
+
+/// For a `loose_part`. Integers wrap, so their order does not matter.
+template <integer T>
+T integer_total(const array_state& part, const call_site& site) {
+  T total{};
+  reducer how = detail::describe_reduction<T>(op::sum);
+  how.identity = zero_element<T>();
+  with_staging(
+      [&] { local_folder{how, part.element()}.fold(part.local, every_axis, reinterpret_cast<std::byte*>(&total)); });
+  allreduce_words(part, detail::describe(total), how, &how, site);
+  return total;
+}
+
+/// As `array_last_resort`.
+struct communicator_last_resort {
+  communicator_last_resort(const communicator&);
+};
 
 }  // namespace detail
 
@@ -148,6 +141,18 @@ template <reproducibly_summable T, std::size_t N, memory_space Space, axes_withi
         detail::described(array), detail::values_of(along), detail::kind_of<value, Space>(), {"sum", where})};
 }
 
+/// Collective. The same for the elements of all ranks' buffers, which may have any shapes.
+/// @throws argument_error, mismatch_error
+template <buffer In>
+  requires reproducibly_summable<element_of<In>>
+[[nodiscard]] element_of<In> sum(const communicator& comm, In&& in, reproducible_t,
+                                 std::source_location where = std::source_location::current()) {
+  const detail::call_site site{"sum", where};
+  const detail::array_state part = detail::loose_part(comm, detail::describe(in), site);
+  if constexpr (integer<element_of<In>>) return detail::integer_total<element_of<In>>(part, site);
+  else return detail::exact_value<element_of<In>>(part, site);
+}
+
 /// `reduce` with `op::min`.
 template <orderable T, std::size_t N, memory_space Space>
 [[nodiscard]] std::remove_const_t<T> min(const dist_array<T, N, Space>& array,
@@ -183,7 +188,8 @@ template <class T, std::size_t N, class Space, class Along, class Op>
   requires(!(axes_within<Along, N> && reduction<Op, T>) && !std::same_as<Op, std::source_location>)
 void reduce(const dist_array<T, N, Space>&, Along, Op) = delete;  // (array, [axis or axes,] reduction of its elements)
 void sum(detail::array_last_resort, ...) = delete;  // (array of numbers, [axis or axes,] [reproducible: to double])
-void min(detail::array_last_resort, ...) = delete;  // (array of ordered elements, [axis or axes])
-void max(detail::array_last_resort, ...) = delete;  // (array of ordered elements, [axis or axes])
+void sum(detail::communicator_last_resort, ...) = delete;  // (comm, buffer of numbers up to double, reproducible)
+void min(detail::array_last_resort, ...) = delete;         // (array of ordered elements, [axis or axes])
+void max(detail::array_last_resort, ...) = delete;         // (array of ordered elements, [axis or axes])
 
 }  // namespace coll

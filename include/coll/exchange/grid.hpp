@@ -111,9 +111,14 @@ class grid {
   /// The ranks whose places differ from this one's only on the given axis, numbered by their place on it. The first
   /// call for an axis is collective over the whole grid; later ones return the same communicator.
   [[nodiscard]] communicator along(axis line, std::source_location where = std::source_location::current()) const {
-    const std::size_t which = state_->checked(detail::value_of(line), {"along", where});
-    auto& known = state_->lines[which];
-    return known ? *known : known.emplace(state_->line(which, {"along", where}));
+    return subgrid(detail::values_of(line), {"along", where});
+  }
+
+  /// The same for several axes. The ranks are numbered in row-major order of their places, however the axes are listed.
+  template <std::size_t Count>
+  [[nodiscard]] communicator along(axes<Count> plane,
+                                   std::source_location where = std::source_location::current()) const {
+    return subgrid(detail::values_of(plane), {"along", where});
   }
 
   /// `along(axis{1})`: the ranks that share this one's first coordinate.
@@ -135,8 +140,15 @@ class grid {
 
   struct state : detail::grid_layout {
     using grid_layout::grid_layout;
-    std::array<std::optional<communicator>, N> lines;  ///< Those that `along` has made.
+    std::array<std::optional<communicator>, std::size_t{1} << N>
+        subgrids;  ///< Those that `along` has made, by `axis_set`.
   };
+
+  [[nodiscard]] communicator subgrid(detail::integer_span given, const detail::call_site& site) const {
+    const detail::axis_set chosen = state_->checked(given, site);
+    auto& known = state_->subgrids[chosen];
+    return known ? *known : known.emplace(state_->subgrid(chosen, site));
+  }
 
   template <class T = int>
   static std::array<T, N> narrowed(const auto& place) {

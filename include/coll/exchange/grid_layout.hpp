@@ -2,6 +2,7 @@
 #pragma once
 
 #include "coll/comm/communicator.hpp"
+#include "coll/exchange/axes.hpp"
 #include "coll/exchange/numbers.hpp"
 #include "coll/memory/small_list.hpp"
 
@@ -85,12 +86,28 @@ class grid_layout {
     return wrapped(axis, ndim);
   }
 
-  /// Collective. The ranks whose places differ from this one's only on `axis`.
-  [[nodiscard]] communicator line(std::size_t axis, const call_site& site) const {
-    agree(*state_of(comm), site, [&](signature& shared) { shared.axis = axis; });
+  [[nodiscard]] axis_set checked(integer_span given, const call_site& site) const {
+    axis_set chosen = 0;
+    for (const any_integer along : given) {
+      const std::size_t axis = checked(along, site);
+      if (has_axis(chosen, axis)) site.fail({"axis ", axis, " is given twice"});
+      chosen |= 1U << axis;
+    }
+    return chosen;
+  }
+
+  /// Collective. The ranks whose places differ from this one's only on the `chosen` axes, in their order.
+  [[nodiscard]] communicator subgrid(axis_set chosen, const call_site& site) const {
     place first = coords;
-    first[axis] = 0;
-    return comm.split(rank_at({}, {first.data(), ndim}), coords[axis], site.where);
+    rank_set listed;
+    for (std::size_t axis = 0; axis != ndim; ++axis)
+      if (has_axis(chosen, axis)) first[axis] = 0, listed.push_back(static_cast<int>(axis));
+    const std::string form = text({"axes{", numbers_text(listed, ", "), "}"});
+    agree(*state_of(comm), site, [&](signature& shared) {
+      if (listed.size() == 1) shared.axis = to_size(listed[0]);
+      shared.form = listed.size() == 1 ? hashed_name{"one axis"} : form_of(form);
+    });
+    return comm.split(rank_at({}, {first.data(), ndim}), comm.rank(), site.where);
   }
 
   // They never change.
