@@ -19,8 +19,16 @@ struct tiling {
 
   extent_list extents;                        ///< Of the whole.
   std::array<std::size_t, max_axes> start{};  ///< The global indices of this rank's first element.
-  std::array<offset_list, max_axes> cuts;     ///< For each axis: where each slice of tiles begins, and the last ends.
+  std::array<offset_list, max_axes> cuts{};   ///< For each axis: where each slice of tiles begins, and the last ends.
 };
+
+/// Adds the grid and the element type to what ranks must share.
+inline void sign_tiles(signature& shared, const grid_layout& grid, const region& tile, const call_site& site) {
+  if (tile.extents.ndim < grid.ndim)
+    site.fail({"a tile of shape ", shape_text(tile.extents), " has fewer axes than the grid, which has ", grid.ndim});
+  shared.element = tile.element;
+  for (const std::int64_t length : grid.dims) shared.selection = mix(shared.selection + 1, to_size(length));
+}
 
 /// Names the first rank whose tile does not fit that of the first rank of one of its slices.
 [[gnu::cold]] inline void explain_misfit(const grid_layout& grid, const std::vector<extent_list>& tiles,
@@ -49,10 +57,7 @@ inline tiling tiling_of(const grid_layout& grid, const region& tile, const call_
                         callback<void(signature&)> check = {}) {
   const auto sign = [&](signature& shared) {
     if (check) check(shared);
-    if (tile.extents.ndim < grid.ndim)
-      site.fail({"a tile of shape ", shape_text(tile.extents), " has fewer axes than the grid, which has ", grid.ndim});
-    shared.element = tile.element;
-    for (const std::int64_t length : grid.dims) shared.selection = mix(shared.selection + 1, to_size(length));
+    sign_tiles(shared, grid, tile, site);
   };
   const auto slices = [&](std::size_t axis) { return axis < grid.ndim ? to_size(grid.dims[axis]) : 1; };
   // The extent of each slice and the number of axes, and then their complements. In the union of all ranks' tables,
