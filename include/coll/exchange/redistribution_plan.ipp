@@ -1,0 +1,223 @@
+// The part of a redistribution that does not depend on its types.
+//
+// On one node a run passes its parts through the slots in rounds of one piece each, which stay in the caches and take
+// little memory. Elsewhere a run has one round, and so one message for each partner.
+#pragma once
+
+#include "coll/data/overlap.hpp"
+#include "coll/exchange/block_directory.hpp"
+#include "coll/exchange/plan_run.hpp"
+
+namespace coll::detail {
+
+/// One rank's blocks, and the parts of them that it sends and receives.
+struct block_parts {
+  /// Collective.
+  block_parts(context& comm, const block_pair& mine, const element_type& element, const call_site& site)
+      : blocks(mine) {
+    const block_directory found{comm, mine, element, site};
+    for (owned_block part : found.shared()) {
+      for (std::size_t axis = 0; axis != max_axes; ++axis) part.cells.start[axis] -= mine.sides[part.side].start[axis];
+      if (part.partner == comm.rank()) own[part.side] = part.cells;
+      else shared[part.side].push_back(part);
+    }
+    longest_bytes = found.longest() * element.size;
+    const bool has_boxes = (comm.chosen.device_paths & device_paths::ipc) != 0;
+    piece_bytes = comm.team() != nullptr && !has_boxes ? comm.ranks.bounds.slot_bytes / 4 : max_size;
+  }
+
+  /// Links only say how large the slots are to be, which hold four times as much.
+  void list(route& ends, const element_type& element) const {
+    for (const std::size_t side : {0U, 1U})
+      for (const owned_block& part : shared[side]) {
+        const std::size_t bytes = volume_of(part.cells) * element.size;
+        const std::size_t room =
+            piece_bytes != max_size ? smaller(4 * smaller(bytes, piece_bytes), piece_bytes) : bytes;
+        (side == 0 ? ends.sends : ends.receives)
+            .push_back({.peer = part.partner, .extents = {1, {divide_up(room, 4)}}, .element_bytes = 1});
+      }
+  }
+
+  [[nodiscard]] region within(region buffer, const any_block& part) const {
+    for (std::size_t axis = 0; axis != blocks.ndim; ++axis) {
+      buffer.data += to_signed(part.start[axis]) * buffer.strides[axis];
+      buffer.extents[axis] = part.extents[axis];
+    }
+    buffer.measure();
+    return buffer;
+  }
+
+  block_pair blocks;
+  // Their starts count from that of this rank's block.
+  small_list<owned_block> shared[2];  ///< In the order of the links.
+  any_block own[2];
+  std::size_t longest_bytes = 0;  ///< Of any rank's parts, at one component.
+  std::size_t piece_bytes = 0;
+};
+
+class block_run final : public plan_run {
+ public:
+  block_run(plan& links, const block_parts& parts) : plan_run(links), links_(links), parts_(parts) {}
+  ~block_run() override {
+    if (pending != nullptr && *pending == this) *pending = nullptr;
+  }
+
+  /// The caller has checked the buffers, whose descriptions must outlive the run.
+  void prepare(bool back, operands& buffers, const extent_list& components) {
+    buffers_ = &buffers;
+    side_ = back ? 1 : 0;
+    depth_ = components.count();
+    if (buffers.in.bytes != 0 && same_elements(buffers.in, buffers.out)) {
+      std::byte* const copy = input_copy_.retake(buffers.in.bytes);
+      with_staging([&] { read(buffers.in, 0, buffers.in.bytes, copy); });
+      buffers.in = describe_dense(copy, *buffers.in.element, buffers.in.extents);
+    }
+    const std::size_t longest = links_.peers().empty() ? 0 : parts_.longest_bytes * depth_;
+    rounds_ = longest <= parts_.piece_bytes ? 1 : divide_up(longest, parts_.piece_bytes);
+    go_to(0);
+    plan_run::prepare({.layout = signature{.shape = &components}.shape_key(),
+                       .depth = depth_,
+                       .fields = 1,
+                       .kind = back ? run_kind::adjoint : run_kind::exchange},
+                      rounds_);
+  }
+
+  [[nodiscard]] bool needs_polling() const final { return rounds_ != 1 && !is_over(); }
+
+  // Set for a request.
+  std::shared_ptr<void> plan_owner;
+  const block_run** pending = nullptr;
+
+ private:
+  /// An output that no cache holds is not worth reading before it is overwritten.
+  static constexpr std::size_t streamed_bytes = std::size_t{16} << 20U;
+
+  [[nodiscard]] device_interface* device_to(motion how) const final {
+    const region& buffer = how == motion::pack ? buffers_->in : buffers_->out;
+    return buffer.device != nullptr && buffer.device->can_move(how, *buffer.element, false) ? buffer.device : nullptr;
+  }
+
+  void go_to(std::size_t round) {
+    round_ = round;
+    const std::size_t cell_bytes = buffers_->in.element->size * depth_;
+    for (const std::size_t side : {0U, 1U})
+      for (std::size_t i = 0; i != parts_.shared[side].size(); ++i)
+        links_.peers()[links_.sends(side == 1)[i].peer].lengths[side] =
+            piece_length(volume_of(parts_.shared[side][i].cells) * cell_bytes, offset(), parts_.piece_bytes);
+  }
+
+  [[nodiscard]] std::size_t offset() const { return round_ * parts_.piece_bytes; }
+
+  /// What this round moves over a link of one side.
+  [[nodiscard]] region piece(const region& buffer, std::size_t side, std::size_t link) const {
+    if (depth_ == 0) return {};
+    const region whole = parts_.within(buffer, parts_.shared[side][link].cells);
+    return whole.window(offset(), piece_length(whole.bytes, offset(), parts_.piece_bytes));
+  }
+
+  void pack() final {
+    for (std::size_t i = 0; i != sends().size(); ++i)
+      put(sends()[i], piece(buffers_->in, side_, i), outbox(sends()[i]));
+  }
+
+  void unpack() final {
+    const region& out = buffers_->out;
+    const stores how = out.bytes >= streamed_bytes ? stores::streaming : stores::cached;
+    for (std::size_t i = 0; i != receives().size(); ++i) {
+      const region cells = piece(out, 1 - side_, i);
+      if (receives_by_box(receives()[i])) take(receives()[i], cells, inbox(receives()[i]));
+      else write(cells, 0, cells.bytes, inbox(receives()[i]), how);
+    }
+    if (round_ + 1 != rounds_) return go_to(round_ + 1);
+    if (depth_ == 0 || volume_of(parts_.own[0]) == 0) return;
+    const region own = parts_.within(buffers_->in, parts_.own[side_]);
+    if (own.device != nullptr) copy_nearby(own, parts_.within(out, parts_.own[1 - side_]), 0, own.bytes);
+    else copy(own, parts_.within(out, parts_.own[1 - side_]), 0, own.bytes, how);
+  }
+
+  plan& links_;
+  const block_parts& parts_;
+  const operands* buffers_ = nullptr;
+  scratch_pool input_copy_;  ///< For a run in place.
+  std::size_t side_ = 0;     ///< That of the input.
+  std::size_t depth_ = 1;
+  std::size_t round_ = 0;
+  std::size_t rounds_ = 1;
+};
+
+class redistribution_plan final : public redistribution_interface {
+ public:
+  redistribution_plan(const communicator& comm, const block_pair& mine, const element_type& element,
+                      const call_site& site)
+      : parts_(*state_of(comm), mine, element, site),
+        links_(comm, element, link_depth::any, site, [&](route& ends, signature&) { parts_.list(ends, element); }) {}
+
+  void run(bool back, operands& buffers, const call_site& site) override {
+    blocking_.prepare(back, buffers, check(back, buffers, site));
+    blocking_.wait();
+  }
+
+  call_pointer start(bool back, operands& buffers, const call_site& site,
+                     std::unique_ptr<request_storage> storage) override {
+    const extent_list components = check(back, buffers, site);
+    auto* const started = call::make<block_run>(links_, parts_);
+    call_pointer owner{started};
+    started->plan_owner = self.lock();
+    started->prepare(back, buffers, components);
+    started->start(state_of(links_.comm()), std::move(storage));
+    started->pending = &(pending_ = started);
+    return owner;
+  }
+
+  std::weak_ptr<void> self;  ///< Set by its maker, so that a request can keep it alive.
+
+ private:
+  /// Makes the output if it is to be returned. Returns the extents of the components.
+  extent_list check(bool back, operands& buffers, const call_site& site) const {
+    if (pending_ != nullptr && !pending_->is_over())
+      site.fail({"the plan is already running; wait for its request first"});
+    context& comm = *state_of(links_.comm());
+    comm.require_working(site);
+    const std::size_t ndim = parts_.blocks.ndim;
+    const any_block& from = parts_.blocks.sides[back ? 1 : 0];
+    const any_block& to = parts_.blocks.sides[back ? 0 : 1];
+    const bool is_returned = buffers.maker.make != nullptr;
+    // Any empty buffer stands for an empty block, so it tells no components.
+    const extent_list& model = (is_returned || volume_of(from) != 0 ? buffers.in : buffers.out).extents;
+    const auto shape_for = [&](const any_block& cells) {
+      extent_list extents = model;
+      std::copy_n(cells.extents.begin(), ndim, extents.values.begin());
+      return extents;
+    };
+    const auto require_shape = [&](const region& buffer, const any_block& cells, const char* role) {
+      if (buffer.extents != shape_for(cells) && (buffer.bytes != 0 || volume_of(cells) != 0))
+        site.fail({"the ", role, " has shape ", shape_text(buffer.extents), ", but the plan needs ",
+                   shape_text(shape_for(cells))});
+      comm.require_reachable(buffer, site);
+    };
+    require_shape(buffers.in, from, "input");
+    require_readable(buffers.in, site);
+    if (is_returned) {
+      checked_size(shape_for(to), buffers.in.element->size, site);
+      with_staging([&] { buffers.out = allocate_result(buffers.maker, shape_for(to)); });
+    }
+    require_shape(buffers.out, to, "output");
+    require_writable(buffers.out, site);
+    require_same_or_apart(buffers.in, buffers.out, site);
+    return extent_list::of(extent_span{model}.subspan(ndim));
+  }
+
+  block_parts parts_;
+  plan links_;
+  block_run blocking_{links_, parts_};
+  const block_run* pending_ = nullptr;  ///< That of the latest request, while it lives.
+};
+
+COLL_DETAIL_INLINE std::shared_ptr<redistribution_interface> make_redistribution(const communicator& comm,
+                                                                                 const block_pair& mine,
+                                                                                 const element_type& element,
+                                                                                 const call_site& site) {
+  return make_plan<redistribution_plan>(comm, mine, element, site);
+}
+
+}  // namespace coll::detail
