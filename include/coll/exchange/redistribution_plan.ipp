@@ -10,6 +10,25 @@
 
 namespace coll::detail {
 
+/// As `copy_nearby`. If both have gaps but one has long runs, those spare it a second copy.
+inline void copy_between(const region& from, const region& to, stores how) {
+  const std::size_t bytes = from.bytes;
+  constexpr std::size_t long_run = 1024;
+  if (bytes == 0) return;
+  if (!from.on_host() || !to.on_host()) return copy_nearby(from, to, 0, bytes);
+  if (from.dense || to.dense || bytes < long_run) return copy(from, to, 0, bytes, how);
+  const std::size_t from_run = run_layout{from}.run;
+  const std::size_t to_run = run_layout{to}.run;
+  if (larger(from_run, to_run) < long_run) return copy(from, to, 0, bytes, how);
+  std::size_t offset = 0;
+  for_each_row(from_run > to_run ? from : to, 0, bytes,
+               [&](std::byte* run, std::ptrdiff_t step, std::size_t length, std::size_t count) {
+                 for (std::ptrdiff_t i = 0; i != to_signed(count); ++i, offset += length)
+                   from_run > to_run ? write(to, offset, length, run + i * step, how)
+                                     : read(from, offset, length, run + i * step, how);
+               });
+}
+
 /// One rank's blocks, and the parts of them that it sends and receives.
 struct block_parts {
   /// Collective.
@@ -21,24 +40,23 @@ struct block_parts {
       if (part.partner == comm.rank()) own[part.side] = part.cells;
       else shared[part.side].push_back(part);
     }
-    longest_bytes = found.longest() * element.size;
+    longest = found.longest();
     const bool has_boxes = (comm.chosen.device_paths & device_paths::ipc) != 0;
     piece_bytes = comm.team() != nullptr && !has_boxes ? comm.ranks.bounds.slot_bytes / 4 : max_size;
   }
 
-  /// Links only say how large the slots are to be, which hold four times as much.
+  /// The links only size the slots, which hold 32 times a short link and 4 times a long one.
   void list(route& ends, const element_type& element) const {
     for (const std::size_t side : {0U, 1U})
       for (const owned_block& part : shared[side]) {
         const std::size_t bytes = volume_of(part.cells) * element.size;
-        const std::size_t room =
-            piece_bytes != max_size ? smaller(4 * smaller(bytes, piece_bytes), piece_bytes) : bytes;
-        (side == 0 ? ends.sends : ends.receives)
-            .push_back({.peer = part.partner, .extents = {1, {divide_up(room, 4)}}, .element_bytes = 1});
+        const std::size_t unit = piece_bytes != max_size ? smaller(bytes, piece_bytes / 32) : divide_up(bytes, 4);
+        (side == 0 ? ends.sends : ends.receives).push_back({part.partner, {1, {unit}}, {}, 1});
       }
   }
 
-  [[nodiscard]] region within(region buffer, const any_block& part) const {
+  [[nodiscard]] region within(const region& whole, const any_block& part) const {
+    region buffer = whole;
     for (std::size_t axis = 0; axis != blocks.ndim; ++axis) {
       buffer.data += to_signed(part.start[axis]) * buffer.strides[axis];
       buffer.extents[axis] = part.extents[axis];
@@ -51,7 +69,7 @@ struct block_parts {
   // Their starts count from that of this rank's block.
   small_list<owned_block> shared[2];  ///< In the order of the links.
   any_block own[2];
-  std::size_t longest_bytes = 0;  ///< Of any rank's parts, at one component.
+  std::size_t longest = 0;  ///< The cells of the longest part that any rank sends.
   std::size_t piece_bytes = 0;
 };
 
@@ -66,17 +84,17 @@ class block_run final : public plan_run {
   void prepare(bool back, operands& buffers, const extent_list& components) {
     buffers_ = &buffers;
     side_ = back ? 1 : 0;
-    depth_ = components.count();
+    cell_bytes_ = buffers.in.element->size * components.count();
     if (buffers.in.bytes != 0 && same_elements(buffers.in, buffers.out)) {
       std::byte* const copy = input_copy_.retake(buffers.in.bytes);
       with_staging([&] { read(buffers.in, 0, buffers.in.bytes, copy); });
       buffers.in = describe_dense(copy, *buffers.in.element, buffers.in.extents);
     }
-    const std::size_t longest = links_.peers().empty() ? 0 : parts_.longest_bytes * depth_;
+    const std::size_t longest = links_.peers().empty() ? 0 : parts_.longest * cell_bytes_;
     rounds_ = longest <= parts_.piece_bytes ? 1 : divide_up(longest, parts_.piece_bytes);
     go_to(0);
     plan_run::prepare({.layout = signature{.shape = &components}.shape_key(),
-                       .depth = depth_,
+                       .depth = components.count(),
                        .fields = 1,
                        .kind = back ? run_kind::adjoint : run_kind::exchange},
                       rounds_);
@@ -97,42 +115,51 @@ class block_run final : public plan_run {
     return buffer.device != nullptr && buffer.device->can_move(how, *buffer.element, false) ? buffer.device : nullptr;
   }
 
+  struct stretch {
+    std::size_t offset;
+    std::size_t bytes;
+  };
+
+  /// What this round moves of a part. In even pieces, a rank writes just the lines of a slot that it has read.
+  [[nodiscard]] stretch piece_of(std::size_t bytes) const {
+    if (rounds_ == 1) return {0, bytes};
+    const std::size_t step = round_up(divide_up(bytes, rounds_), cache_line);
+    return {round_ * step, piece_length(bytes, round_ * step, step)};
+  }
+
+  [[nodiscard]] region piece_of(const region& buffer, const any_block& part) const {
+    region cells = parts_.within(buffer, part);
+    const stretch piece = piece_of(cells.bytes);
+    cells.first = piece.offset;
+    cells.bytes = piece.bytes;
+    return cells;
+  }
+
   void go_to(std::size_t round) {
     round_ = round;
-    const std::size_t cell_bytes = buffers_->in.element->size * depth_;
     for (const std::size_t side : {0U, 1U})
       for (std::size_t i = 0; i != parts_.shared[side].size(); ++i)
         links_.peers()[links_.sends(side == 1)[i].peer].lengths[side] =
-            piece_length(volume_of(parts_.shared[side][i].cells) * cell_bytes, offset(), parts_.piece_bytes);
-  }
-
-  [[nodiscard]] std::size_t offset() const { return round_ * parts_.piece_bytes; }
-
-  /// What this round moves over a link of one side.
-  [[nodiscard]] region piece(const region& buffer, std::size_t side, std::size_t link) const {
-    if (depth_ == 0) return {};
-    const region whole = parts_.within(buffer, parts_.shared[side][link].cells);
-    return whole.window(offset(), piece_length(whole.bytes, offset(), parts_.piece_bytes));
+            piece_of(volume_of(parts_.shared[side][i].cells) * cell_bytes_).bytes;
   }
 
   void pack() final {
-    for (std::size_t i = 0; i != sends().size(); ++i)
-      put(sends()[i], piece(buffers_->in, side_, i), outbox(sends()[i]));
+    for (std::size_t i = 0; i != sends().size() && cell_bytes_ != 0; ++i)
+      put(sends()[i], piece_of(buffers_->in, parts_.shared[side_][i].cells), outbox(sends()[i]));
   }
 
   void unpack() final {
+    if (cell_bytes_ == 0) return;
     const region& out = buffers_->out;
     const stores how = out.bytes >= streamed_bytes ? stores::streaming : stores::cached;
     for (std::size_t i = 0; i != receives().size(); ++i) {
-      const region cells = piece(out, 1 - side_, i);
+      const region cells = piece_of(out, parts_.shared[1 - side_][i].cells);
       if (receives_by_box(receives()[i])) take(receives()[i], cells, inbox(receives()[i]));
       else write(cells, 0, cells.bytes, inbox(receives()[i]), how);
     }
-    if (round_ + 1 != rounds_) return go_to(round_ + 1);
-    if (depth_ == 0 || volume_of(parts_.own[0]) == 0) return;
-    const region own = parts_.within(buffers_->in, parts_.own[side_]);
-    if (own.device != nullptr) copy_nearby(own, parts_.within(out, parts_.own[1 - side_]), 0, own.bytes);
-    else copy(own, parts_.within(out, parts_.own[1 - side_]), 0, own.bytes, how);
+    // This rank's own part keeps pace with the others, whose rows it often shares.
+    copy_between(piece_of(buffers_->in, parts_.own[side_]), piece_of(out, parts_.own[1 - side_]), how);
+    if (round_ + 1 != rounds_) go_to(round_ + 1);
   }
 
   plan& links_;
@@ -140,7 +167,7 @@ class block_run final : public plan_run {
   const operands* buffers_ = nullptr;
   scratch_pool input_copy_;  ///< For a run in place.
   std::size_t side_ = 0;     ///< That of the input.
-  std::size_t depth_ = 1;
+  std::size_t cell_bytes_ = 0;
   std::size_t round_ = 0;
   std::size_t rounds_ = 1;
 };
