@@ -37,7 +37,8 @@ static_assert(std::semiregular<mover>);
 static_assert(std::constructible_from<mover, coll::communicator, coll::redistribution_options<2>>);
 IS(decltype(coll::redistribution_options<2>::from), coll::index_block<2>);
 IS(decltype(coll::redistribution_options<2>::to), coll::index_block<2>);
-static_assert(coll::tile_of<tensor<3>, float, 2> && !coll::tile_of<floats, float, 2> && !coll::tile_of<int*, int, 1>);
+static_assert(coll::block_buffer_of<tensor<3>, float, 2> && !coll::block_buffer_of<floats, float, 2> &&
+              !coll::block_buffer_of<int*, int, 1>);
 
 GIVES((move.from()), const coll::index_block<2>&);
 GIVES((move.to()), const coll::index_block<2>&);

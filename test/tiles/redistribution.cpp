@@ -132,6 +132,7 @@ TEST_CASE("a request outlives its plan, and a run allocates nothing") {
   plan move = rows_to_columns(comm, 9);
   const field in = filled(move.from(), 2), wanted = filled(move.to(), 2);
   field out = move(in);
+  move(in, out);
   const long before = testing::allocations;
   move(in, out);
   CHECK(testing::allocations == before);
@@ -178,5 +179,17 @@ TEST_CASE("ranks that differ in a redistribution learn of it" * testing::several
   const plan move = rows_to_columns(pair, 4);
   field out{4, 2, 1 + pair.rank()};
   CHECK_FAILS(coll::mismatch_error, "with 2 components", move(filled(move.from(), 1 + pair.rank()), out));
+  CHECK(out == field{out.shape()});
+}
+
+TEST_CASE("a partner that changes its components after long runs overruns nothing" * testing::several_ranks) {
+  const coll::communicator pair = testing::fresh().split(testing::world().rank() / 2);
+  if (pair.size() == 1) return;
+  const plan move = rows_to_columns(pair, 48).adjoint();
+  for (int run = 0; run != 2; ++run) CHECK(move(filled(move.from(), 1)) == filled(move.to(), 1));
+  const std::size_t depth = 1 + pair.rank();
+  field out{48, 48, depth};
+  CHECK_FAILS(coll::mismatch_error, "with 2 components",
+              move(filled(move.from(), depth), coll::subview(out, coll::slice{0, 24})));
   CHECK(out == field{out.shape()});
 }

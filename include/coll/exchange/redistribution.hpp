@@ -3,6 +3,7 @@
 
 #include "coll/collective/launch.hpp"
 #include "coll/exchange/grid.hpp"
+#include "coll/exchange/plan_types.hpp"
 
 namespace coll {
 namespace detail {
@@ -34,7 +35,7 @@ std::shared_ptr<redistribution_interface> make_redistribution(const communicator
 
 /// A buffer of `T` whose first `Axes` axes choose a cell of a block; any further axes are the cell's components.
 template <class B, class T, std::size_t Axes>
-concept tile_of = buffer_of<B, T> && ndim_of<B> >= Axes;
+concept block_buffer_of = buffer_of<B, T> && ndim_of<B> >= Axes;
 
 /// What a redistribution is made from. Either block may be empty.
 template <std::size_t N>
@@ -54,7 +55,8 @@ template <storable_element T, std::size_t N>
 class redistribution {
   template <class In, class Out>
   static constexpr bool takes = [] {
-    if constexpr (tile_of<In, T, N> && tile_of<Out, T, N>) return writable_buffer<Out> && ndim_of<In> == ndim_of<Out>;
+    if constexpr (block_buffer_of<In, T, N> && block_buffer_of<Out, T, N>)
+      return writable_buffer<Out> && ndim_of<In> == ndim_of<Out>;
     else return false;
   }();
 
@@ -84,7 +86,7 @@ class redistribution {
   }
 
   /// Runs it, and returns the output in the memory space of `in`.
-  template <tile_of<T, N> In>
+  template <block_buffer_of<T, N> In>
   [[nodiscard]] tensor_for<In> operator()(In&& in, std::source_location where = std::source_location::current()) const {
     detail::new_tensor<In> out;
     run(in, out, {"redistribution", where});
@@ -99,14 +101,14 @@ class redistribution {
   }
 
   /// Starts a run; `wait` returns the output.
-  template <tile_of<T, N> In>
+  template <block_buffer_of<T, N> In>
   request<tensor_for<In>> start(In&& in, std::source_location where = std::source_location::current()) const {
     return launch(std::forward<In>(in), detail::new_tensor<In>{}, {"redistribution", where});
   }
 
   /// The way back, which is both its inverse and its gradient. Making it costs no message.
-  [[nodiscard]] redistribution adjoint(std::source_location where = std::source_location::current()) const {
-    (void)plan({"adjoint", where});
+  [[nodiscard]] redistribution adjoint() const {
+    (void)plan();
     redistribution result = *this;
     result.blocks_ = {blocks_.to, blocks_.from};
     result.back_ = !back_;
@@ -126,22 +128,19 @@ class redistribution {
     return result;
   }
 
-  [[nodiscard]] detail::redistribution_interface& plan(const detail::call_site& site) const {
-    if (!plan_) site.fail({"the plan is empty; assign one that was built"});
-    return *plan_;
-  }
+  [[nodiscard]] detail::redistribution_interface& plan() const { return detail::built(plan_, "redistribution"); }
 
   template <class In, class Out>
   void run(In& in, Out& out, const detail::call_site& site) const {
     detail::no_reduction none;
     detail::operands buffers{in, out, none};
-    plan(site).run(back_, buffers, site);
+    plan().run(back_, buffers, site);
   }
 
   template <class In, class Out>
   [[nodiscard]] auto launch(In&& in, Out&& out, const detail::call_site& site) const {
     using holder = detail::started_call<In, Out, detail::no_reduction>;
-    detail::redistribution_interface& links = plan(site);
+    detail::redistribution_interface& links = plan();
     auto* const held = new holder{site, std::forward<In>(in), std::forward<Out>(out), {}};
     return detail::make_request(links.start(back_, held->buffers, site, std::unique_ptr<detail::request_storage>{held}),
                                 &holder::take);

@@ -1,7 +1,7 @@
 // The part of a redistribution that does not depend on its types.
 //
 // On one node a run passes its parts through the slots in rounds of one piece each, which stay in the caches and take
-// little memory. Elsewhere a run has one round, and so one message for each partner.
+// little memory. Elsewhere a run has one round, in which a long part has a message of its own.
 #pragma once
 
 #include "coll/data/overlap.hpp"
@@ -71,11 +71,12 @@ struct block_parts {
   any_block own[2];
   std::size_t longest = 0;  ///< The cells of the longest part that any rank sends.
   std::size_t piece_bytes = 0;
+  std::size_t last_cell_bytes = 0;  ///< Of the latest run.
 };
 
 class block_run final : public plan_run {
  public:
-  block_run(plan& links, const block_parts& parts) : plan_run(links), links_(links), parts_(parts) {}
+  block_run(plan& links, block_parts& parts) : plan_run(links), links_(links), parts_(parts) {}
   ~block_run() override {
     if (pending != nullptr && *pending == this) *pending = nullptr;
   }
@@ -92,6 +93,8 @@ class block_run final : public plan_run {
     }
     const std::size_t longest = links_.peers().empty() ? 0 : parts_.longest * cell_bytes_;
     rounds_ = longest <= parts_.piece_bytes ? 1 : divide_up(longest, parts_.piece_bytes);
+    // MPI may write past a receive that is too short, so exact ones wait until a run has shown that the partners agree.
+    allows_lone_messages_ = std::exchange(parts_.last_cell_bytes, cell_bytes_) == cell_bytes_ && rounds_ == 1;
     go_to(0);
     plan_run::prepare({.layout = signature{.shape = &components}.shape_key(),
                        .depth = components.count(),
@@ -135,17 +138,42 @@ class block_run final : public plan_run {
     return cells;
   }
 
+  /// Both ends of a link decide alike.
+  [[nodiscard]] bool travels_alone(const placed_link& link, std::size_t bytes) const {
+    const peer& other = links_.peers()[link.peer];
+    if (!allows_lone_messages_ || bytes < plan::lone_bytes) return false;
+    return !other.slots || (bytes > other.slots->capacity() && !links_.uses_device_boxes());
+  }
+
   void go_to(std::size_t round) {
     round_ = round;
     for (const std::size_t side : {0U, 1U})
-      for (std::size_t i = 0; i != parts_.shared[side].size(); ++i)
-        links_.peers()[links_.sends(side == 1)[i].peer].lengths[side] =
-            piece_of(volume_of(parts_.shared[side][i].cells) * cell_bytes_).bytes;
+      for (std::size_t i = 0; i != parts_.shared[side].size(); ++i) {
+        const placed_link& link = links_.sends(side == 1)[i];
+        const std::size_t bytes = piece_of(volume_of(parts_.shared[side][i].cells) * cell_bytes_).bytes;
+        links_.peers()[link.peer].lengths[side] = travels_alone(link, bytes) ? 0 : bytes;
+      }
   }
 
   void pack() final {
-    for (std::size_t i = 0; i != sends().size() && cell_bytes_ != 0; ++i)
-      put(sends()[i], piece_of(buffers_->in, parts_.shared[side_][i].cells), outbox(sends()[i]));
+    if (cell_bytes_ == 0) return;
+    for (std::size_t i = 0; i != receives().size(); ++i) {
+      const any_block& part = parts_.shared[1 - side_][i].cells;
+      if (!travels_alone(receives()[i], volume_of(part) * cell_bytes_)) continue;
+      const region cells = parts_.within(buffers_->out, part);
+      mpi::batch& calls = lone_calls(receives()[i], false);
+      calls.receive(calls.target(cells, 0, cells.bytes), cells.bytes, to_size(receives()[i].rank));
+    }
+    for (std::size_t i = 0; i != sends().size(); ++i) {
+      const region cells = piece_of(buffers_->in, parts_.shared[side_][i].cells);
+      if (travels_alone(sends()[i], cells.bytes)) {
+        mpi::batch& calls = lone_calls(sends()[i], true);
+        calls.send(calls.source(cells, 0, cells.bytes), cells.bytes, to_size(sends()[i].rank));
+        other_bytes_ += cells.bytes;
+      } else {
+        put(sends()[i], cells, outbox(sends()[i]));
+      }
+    }
   }
 
   void unpack() final {
@@ -154,6 +182,7 @@ class block_run final : public plan_run {
     const stores how = out.bytes >= streamed_bytes ? stores::streaming : stores::cached;
     for (std::size_t i = 0; i != receives().size(); ++i) {
       const region cells = piece_of(out, parts_.shared[1 - side_][i].cells);
+      if (travels_alone(receives()[i], cells.bytes)) continue;
       if (receives_by_box(receives()[i])) take(receives()[i], cells, inbox(receives()[i]));
       else write(cells, 0, cells.bytes, inbox(receives()[i]), how);
     }
@@ -163,13 +192,14 @@ class block_run final : public plan_run {
   }
 
   plan& links_;
-  const block_parts& parts_;
+  block_parts& parts_;
   const operands* buffers_ = nullptr;
   scratch_pool input_copy_;  ///< For a run in place.
   std::size_t side_ = 0;     ///< That of the input.
   std::size_t cell_bytes_ = 0;
   std::size_t round_ = 0;
   std::size_t rounds_ = 1;
+  bool allows_lone_messages_ = false;
 };
 
 class redistribution_plan final : public redistribution_interface {
