@@ -3,6 +3,8 @@
 #include <coll/coll.hpp>
 #include <cstdio>
 
+namespace {
+
 using field = coll::tensor<double, coll::dims<3>>;
 
 // Calls `visit(value, i, j, k)` with the global indices of each cell of a block.
@@ -21,6 +23,8 @@ void sum_along(field& pencil, std::size_t axis) {
     if (before[axis]-- != 0) value += pencil(before[0], before[1], before[2]);
   });
 }
+
+}  // namespace
 
 int main(int argc, char** argv) {
   const coll::environment env{argc, argv};

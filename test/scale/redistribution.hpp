@@ -39,6 +39,10 @@ void measure_redistributions(const coll::communicator& comm, Costs& found) {
   const std::size_t far = (rank + ranks / 2 + 1) % ranks;
   const coll::index_block<2> tile{{rank / side * 8, rank % side * 8}, {8, 8}}, strip{{0, rank * 8}, {64, 8}};
   measure_move(comm, "shifted tiles", {tile, shifted(shifted(tile, 0, far / side, side), 1, far % side, side)}, found);
+  // Each takes seconds to simulate, so the rest is left to the large run.
+  int launched = 0;
+  MPI_Comm_size(MPI_COMM_WORLD, &launched);
+  if (launched < 1024) return;
   measure_move(comm, "shifted strips", {strip, shifted(strip, 1, far, ranks)}, found);
   // Rows of 4 ranks turn their strips.
   const std::size_t corner = rank / 4 * 8;
