@@ -16,7 +16,8 @@ class tile_call {
 
   void gather() {
     const tiling cut = tiling_of(ranks_, buffers_.in, site_, [&](signature& shared) { sign(shared); });
-    const auto check = [&](array_terms&) {
+    const auto check = [&](array_terms& terms) {
+      terms.shape = cut.extents;
       require_reachable(ranks_.comm, buffers_.in, site_);
       if (has_whole()) provide(cut.extents);
       list_tiles(cut, buffers_.out, buffers_.in);
@@ -36,7 +37,8 @@ class tile_call {
       shared.form = is_returned() ? hashed_name{"result returned"} : hashed_name{"into an output"};
     };
     const tiling cut = is_returned() ? in_blocks(sign_form) : tiling_of(ranks_, buffers_.out, site_, sign_form);
-    const auto check = [&](array_terms&) {
+    const auto check = [&](array_terms& terms) {
+      terms.shape = cut.extents;
       if (has_whole()) require_reachable(ranks_.comm, buffers_.in, site_);
       provide(cut.part(shape_only(cut), ranks_, to_size(ranks_.comm.rank())).extents);
       list_tiles(cut, buffers_.in, buffers_.out);
@@ -72,7 +74,7 @@ class tile_call {
     return cut;
   }
 
-  /// Makes the output, or checks the one that is given.
+  /// Makes the output if it is to be returned. `list_tiles` or the tiling vouches for the shape of any other.
   void provide(const extent_list& extents) {
     if (is_returned()) buffers_.out = allocate_result(buffers_.maker, extents);
     require_writable(buffers_.out, site_);
@@ -86,6 +88,7 @@ class tile_call {
     return whole;
   }
 
+  /// Checks the whole, and makes it the stream of all ranks' tiles.
   void list_tiles(const tiling& cut, const region& given, const region& tile) {
     if (has_whole() && given.extents != cut.extents)
       site_.fail(

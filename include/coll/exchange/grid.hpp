@@ -140,8 +140,8 @@ class grid {
 
   struct state : detail::grid_layout {
     using grid_layout::grid_layout;
-    std::array<std::optional<communicator>, std::size_t{1} << N>
-        subgrids;  ///< Those that `along` has made, by `axis_set`.
+    /// Those that `along` has made, by `axis_set`.
+    std::array<std::optional<communicator>, std::size_t{1} << N> subgrids;
   };
 
   [[nodiscard]] communicator subgrid(detail::integer_span given, const detail::call_site& site) const {

@@ -12,8 +12,8 @@ namespace coll::detail {
 
 /// As `copy_nearby`. If both have gaps but one has long runs, those spare it a second copy.
 inline void copy_between(const region& from, const region& to, stores how) {
-  const std::size_t bytes = from.bytes;
   constexpr std::size_t long_run = 1024;
+  const std::size_t bytes = from.bytes;
   if (bytes == 0) return;
   if (!from.on_host() || !to.on_host()) return copy_nearby(from, to, 0, bytes);
   if (from.dense || to.dense || bytes < long_run) return copy(from, to, 0, bytes, how);
@@ -82,15 +82,10 @@ class block_run final : public plan_run {
   }
 
   /// The caller has checked the buffers, whose descriptions must outlive the run.
-  void prepare(bool back, operands& buffers, const extent_list& components) {
+  void prepare(bool back, const operands& buffers, const extent_list& components) {
     buffers_ = &buffers;
     side_ = back ? 1 : 0;
     cell_bytes_ = buffers.in.element->size * components.count();
-    if (buffers.in.bytes != 0 && same_elements(buffers.in, buffers.out)) {
-      std::byte* const copy = input_copy_.retake(buffers.in.bytes);
-      with_staging([&] { read(buffers.in, 0, buffers.in.bytes, copy); });
-      buffers.in = describe_dense(copy, *buffers.in.element, buffers.in.extents);
-    }
     const std::size_t longest = links_.peers().empty() ? 0 : parts_.longest * cell_bytes_;
     rounds_ = longest <= parts_.piece_bytes ? 1 : divide_up(longest, parts_.piece_bytes);
     // MPI may write past a receive that is too short, so exact ones wait until a run has shown that the partners agree.
@@ -194,8 +189,7 @@ class block_run final : public plan_run {
   plan& links_;
   block_parts& parts_;
   const operands* buffers_ = nullptr;
-  scratch_pool input_copy_;  ///< For a run in place.
-  std::size_t side_ = 0;     ///< That of the input.
+  std::size_t side_ = 0;  ///< That of the input.
   std::size_t cell_bytes_ = 0;
   std::size_t round_ = 0;
   std::size_t rounds_ = 1;
@@ -210,13 +204,13 @@ class redistribution_plan final : public redistribution_interface {
         links_(comm, element, link_depth::any, site, [&](route& ends, signature&) { parts_.list(ends, element); }) {}
 
   void run(bool back, operands& buffers, const call_site& site) override {
-    blocking_.prepare(back, buffers, check(back, buffers, site));
+    blocking_.prepare(back, buffers, admit(back, buffers, site));
     blocking_.wait();
   }
 
   call_pointer start(bool back, operands& buffers, const call_site& site,
                      std::unique_ptr<request_storage> storage) override {
-    const extent_list components = check(back, buffers, site);
+    const extent_list components = admit(back, buffers, site);
     auto* const started = call::make<block_run>(links_, parts_);
     call_pointer owner{started};
     started->plan_owner = self.lock();
@@ -229,8 +223,9 @@ class redistribution_plan final : public redistribution_interface {
   std::weak_ptr<void> self;  ///< Set by its maker, so that a request can keep it alive.
 
  private:
-  /// Makes the output if it is to be returned. Returns the extents of the components.
-  extent_list check(bool back, operands& buffers, const call_site& site) const {
+  /// Checks the buffers, makes the output if it is to be returned, and copies an input that is also the output. Returns
+  /// the extents of the components.
+  extent_list admit(bool back, operands& buffers, const call_site& site) {
     if (pending_ != nullptr && !pending_->is_over())
       site.fail({"the plan is already running; wait for its request first"});
     context& comm = *state_of(links_.comm());
@@ -261,11 +256,17 @@ class redistribution_plan final : public redistribution_interface {
     require_shape(buffers.out, to, "output");
     require_writable(buffers.out, site);
     require_same_or_apart(buffers.in, buffers.out, site);
+    if (buffers.in.bytes != 0 && same_elements(buffers.in, buffers.out)) {
+      std::byte* const copy = input_copy_.retake(buffers.in.bytes);
+      with_staging([&] { read(buffers.in, 0, buffers.in.bytes, copy); });
+      buffers.in = describe_dense(copy, *buffers.in.element, buffers.in.extents);
+    }
     return extent_list::of(extent_span{model}.subspan(ndim));
   }
 
   block_parts parts_;
   plan links_;
+  scratch_pool input_copy_;
   block_run blocking_{links_, parts_};
   const block_run* pending_ = nullptr;  ///< That of the latest request, while it lives.
 };
