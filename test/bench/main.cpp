@@ -10,6 +10,7 @@
 #include "migration.hpp"
 #include "overlap.hpp"
 #include "programs.hpp"
+#include "redistribution.hpp"
 #include "run_time.hpp"
 #include "tune.hpp"
 
@@ -17,6 +18,6 @@ int main(int argc, char** argv) {
   using namespace bench;
   return run_tool(argc, argv,
                   {collectives(), shared(), fixed_root(), axes(), fused(), run_time(), messages(), overlap(),
-                   exchanges(), migrations(), arrays(), memory(), growth(), programs()},
+                   exchanges(), migrations(), redistributions(), arrays(), memory(), growth(), programs()},
                   tune);
 }

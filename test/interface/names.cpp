@@ -360,7 +360,8 @@ BOTH_GIVE(together.allreduce, together.start_allreduce, (op, t, v), void);
 
 template <class... Plans>
 constexpr bool can_be_empty = ((std::semiregular<Plans> && std::constructible_from<bool, Plans>) && ...);
-static_assert(can_be_empty<plan, coll::halo<float, 2>, coll::graph_exchange<float>, group>);
+static_assert(can_be_empty<plan, coll::halo<float, 2>, coll::graph_exchange<float>, group, coll::migration,
+                           coll::redistribution<float, 2>>);
 
 // Options in a default member initializer have crashed g++ 12.
 struct solver {

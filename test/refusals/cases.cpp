@@ -63,9 +63,19 @@ void calls(const coll::communicator& comm, std::vector<float>& v, const std::vec
   coll::migrate(comm, whole, bits);
 #elif CASE == 27  // a range of integers
   (void)coll::shared_by_id(comm, v);
+#elif CASE == 40  // an axis for each of the grid's
+  (void)coll::allgather(coll::grid<2>{comm}, v);
+#elif CASE == 41  // one_element_type
+  coll::gather(coll::grid<1>{comm}, v, whole, coll::root{0});
+#elif CASE == 42  // comm, buffer of numbers up to double, reproducible
+  (void)coll::sum(comm, v);
+#elif CASE == 43  // buffer of T with N axes or more
+  coll::redistribution<float, 1>{}(v, whole);
 #else
   coll::migrate(comm, whole, v);
   (void)coll::shared_by_id(comm, whole);
+  coll::redistribution<float, 1>{}(read_only, v);
+  coll::gather(coll::grid<1>{comm}, read_only, v, coll::root{0});
   std::vector<plain> nodes;
   coll::allreduce(comm, read_only, v);
   coll::broadcast(comm, nodes, coll::root{0});

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "checks.hpp"
+#include "redistribution.hpp"
 
 namespace scale {
 
@@ -86,7 +87,7 @@ inline void measure_sparse(const coll::communicator& comm, int partners, costs& 
 
 inline costs measure_all(MPI_Comm ranks) {
   costs found;
-  found.reserve(32);
+  found.reserve(64);
   std::optional<coll::communicator> comm;
   found.emplace_back("communicator",
                      count([&] { comm.emplace(ranks, coll::communicator_options{.ranks_per_node = 1}); }));
@@ -94,6 +95,7 @@ inline costs measure_all(MPI_Comm ranks) {
   for (const bool corners : {false, true}) measure_halo(*comm, corners, found);
   for (const int partners : {2, 6}) measure_mesh(*comm, partners, found);
   for (const int partners : {2, 6}) measure_sparse(*comm, partners, found);
+  measure_redistributions(*comm, found);
   for (auto& step : found) step.second = most(step.second, ranks);
   return found;
 }

@@ -108,6 +108,12 @@ class grid {
     return result;
   }
 
+  void rank_at(detail::lone_number<N>) const = delete;   // ({a number for each axis})
+  void neighbor(detail::lone_number<N>) const = delete;  // ({a number for each axis}), or (axis{k}, steps)
+  void block(detail::lone_number<N>) const = delete;     // ({a number for each axis})
+  template <integer Rank>
+  void block(detail::lone_number<N>, Rank) const = delete;  // ({a number for each axis}, rank)
+
   /// The ranks whose places differ from this one's only on the given axis, numbered by their place on it. The first
   /// call for an axis is collective over the whole grid; later ones return the same communicator.
   [[nodiscard]] communicator along(axis line, std::source_location where = std::source_location::current()) const {

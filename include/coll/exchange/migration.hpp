@@ -109,6 +109,9 @@ class migration {
     requires(!row_containers<Vectors...>)
   void operator()(const destination_list&, Vectors&&...) const = delete;  // (destinations, one or more vectors)
 
+  /// Whether it holds a plan.
+  explicit operator bool() const noexcept { return plan_ != nullptr; }
+
  private:
   std::shared_ptr<detail::migration_plan> plan_;
 };

@@ -87,6 +87,14 @@ class index_list : public std::vector<std::int64_t> {
 
 namespace detail {
 
+/// For deleted overloads, where one number is more likely a slip than meant for all axes.
+template <std::size_t N>
+struct lone_number {
+  template <integer T>
+    requires(N > 1)
+  lone_number(T);
+};
+
 using number_span = std::span<const std::int64_t>;
 
 /// "2 x -1" or "2, -1"

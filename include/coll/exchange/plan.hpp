@@ -75,6 +75,9 @@ struct plan_registry {
 
 class plan {
  public:
+  /// From here on, a message of its own costs less than the two copies that it saves.
+  static constexpr std::size_t lone_bytes = 4096;
+
   /// Collective. `list` fills in the links and what ranks must share, or throws. Every error is thrown on all ranks.
   plan(const communicator& comm, const element_type& element, link_depth depth, const call_site& site,
        callback<void(route&, signature&)> list)
@@ -130,8 +133,9 @@ class plan {
 
   [[nodiscard]] std::uint64_t runs_started() const { return runs_started_.load(std::memory_order_relaxed); }
 
-  std::uint64_t next_run() {
-    runs_started_.store(runs_started() + 1, std::memory_order_relaxed);
+  /// Returns the number of the last.
+  std::uint64_t start_runs(std::uint64_t count) {
+    runs_started_.store(runs_started() + count, std::memory_order_relaxed);
     return runs_started();
   }
 
@@ -157,9 +161,6 @@ class plan {
   }
 
  private:
-  /// From here on, a message of its own costs less than the two copies that it saves.
-  static constexpr std::size_t lone_bytes = 4096;
-
   [[nodiscard]] plan_registry& registry() const { return *static_cast<plan_registry*>(state_.plans.get()); }
   [[nodiscard]] const limits& bounds() const { return state_.ranks.bounds; }
 

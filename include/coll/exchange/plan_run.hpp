@@ -20,10 +20,13 @@ class plan_run : public call {
   }
 
   /// Readies it for `wait` or `start`. After its first step the peers can finish without this rank's help, unless the
-  /// run is queued behind another.
-  void prepare(const run_label& label) {
+  /// run is queued behind another, or has several `rounds`. Each of those is a run to the peers, and no other may start
+  /// meanwhile.
+  void prepare(const run_label& label, std::size_t rounds = 1) {
     restart();
     label_ = label;
+    rounds_ = rounds;
+    other_bytes_ = 0;
     is_launched_ = is_borrowing_ = false;
   }
 
@@ -79,9 +82,11 @@ class plan_run : public call {
     return lone_calls_;
   }
 
+  std::size_t other_bytes_ = 0;  ///< For the trace: sent in earlier rounds, or alone by this run's own choice.
+
  private:
   progress advance() final {
-    if (!std::exchange(is_launched_, true)) return launch();
+    if (!std::exchange(is_launched_, true)) return launch_first();
     bool is_through = true;
     for (std::size_t i = 0; i != transfers_.size(); ++i) {
       if (!transfers_[i].is_posted()) comm_->require_working(site_);
@@ -93,7 +98,7 @@ class plan_run : public call {
     // Outputs may be on a device, which only the program's own threads know.
     const bool may_unpack = !allows_progress_thread || !comm_->driver.progress_thread.is_current();
     if (!is_through || !may_unpack || (is_borrowing_ && !lone_calls_.test())) {
-      if (plan_.runs_started() != run_)
+      if (plan_.runs_started() != last_run_)
         for (peer_transfer& both : transfers_) both.vacate_slots();
       return progress::waiting;
     }
@@ -101,7 +106,9 @@ class plan_run : public call {
     if (plan_.uses_device_boxes()) unpack_from_boxes();
     else unpack();
     for (peer_transfer& both : transfers_) both.release_slots();
-    return progress::done;
+    if (run_ == last_run_) return progress::done;
+    for (const peer_transfer& both : transfers_) other_bytes_ += both.sent_bytes();
+    return launch(run_ + 1);
   }
 
   /// A peer fills its box again as soon as this rank has posted its next run.
@@ -111,8 +118,17 @@ class plan_run : public call {
     flush_staging();
   }
 
-  progress launch() {
-    run_ = plan_.next_run();
+  /// All rounds count as started, so that no peer takes this rank for one that will never come.
+  progress launch_first() {
+    last_run_ = plan_.start_runs(rounds_);
+    if (rounds_ != 1)
+      for (peer& other : plan_.peers())
+        if (other.slots) other.slots->note_queued(last_run_);
+    return launch(last_run_ - rounds_ + 1);
+  }
+
+  progress launch(std::uint64_t run) {
+    run_ = run;
     device_interface* const device = plan_.uses_device_boxes() ? device_to(motion::pack) : nullptr;
     for (std::size_t i = 0; i != transfers_.size(); ++i)
       transfers_[i].open(plan_.peers()[i], run_, label_, site_, device);
@@ -187,7 +203,7 @@ class plan_run : public call {
   }
 
   [[nodiscard, gnu::cold]] call_cost traffic() const final {
-    call_cost cost;
+    call_cost cost{.bytes = other_bytes_};
     for (const peer_transfer& both : transfers_) cost.bytes += both.sent_bytes();
     for (const placed_link& link : sends()) {
       if (link.travels == placed_link::way::nowhere) continue;
@@ -208,6 +224,8 @@ class plan_run : public call {
   mpi::batch lone_calls_;
   run_label label_;
   std::uint64_t run_ = 0;
+  std::uint64_t last_run_ = 0;
+  std::size_t rounds_ = 1;
   bool is_launched_ = false;
   bool is_borrowing_ = false;
 };

@@ -115,6 +115,9 @@ class redistribution {
     return result;
   }
 
+  /// Whether it holds a plan.
+  explicit operator bool() const noexcept { return plan_ != nullptr; }
+
   void operator()(...) const = delete;  // (buffer of T with N axes or more, [writable one with as many, no temporary])
   void start(...) const = delete;       // (buffer of T with N axes or more, [writable one with as many])
 

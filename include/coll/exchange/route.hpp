@@ -48,7 +48,8 @@ inline small_list<link_end> comparable(const small_list<link_end>& ends, const c
 }
 
 /// Gives each rank's sends to their destinations. Returns those that arrive, with their sources as peers.
-inline small_list<link_end> exchange_sends(context& comm, const small_list<link_end>& sends, const call_site& site) {
+template <class End>
+small_list<End> exchange_sends(context& comm, const small_list<End>& sends, const call_site& site) {
   struct link_post final : sparse_messages {
     region make_target(int source, std::size_t bytes) override {
       return incoming.push_back({source, describe_bytes(memory.take(bytes), bytes)}).data;
@@ -58,14 +59,13 @@ inline small_list<link_end> exchange_sends(context& comm, const small_list<link_
   } post;
   for (std::size_t first = 0, end = 0; first != sends.size(); first = end) {
     while (end != sends.size() && sends[end].peer == sends[first].peer) ++end;
-    post.outgoing.push_back({sends[first].peer, describe_bytes(&sends[first], (end - first) * sizeof(link_end))});
+    post.outgoing.push_back({sends[first].peer, describe_bytes(&sends[first], (end - first) * sizeof(End))});
   }
   run_sparse(comm, post, site);
-  small_list<link_end> arrived;
+  small_list<End> arrived;
   for (const auto& [source, data] : post.incoming)
-    for (std::size_t at = 0; at != data.bytes; at += sizeof(link_end))
-      arrived.push_back(*reinterpret_cast<const link_end*>(data.address(at))).peer =
-          static_cast<int>(source.magnitude());
+    for (std::size_t at = 0; at != data.bytes; at += sizeof(End))
+      arrived.push_back(*reinterpret_cast<const End*>(data.address(at))).peer = static_cast<int>(source.magnitude());
   arrived.sort();
   return arrived;
 }
