@@ -2,10 +2,12 @@
 #pragma once
 
 #include <chrono>
+#include <iterator>
 #include <optional>
 
 #include "coll/core/interface.hpp"
 #include "coll/data/path.hpp"
+#include "coll/memory/small_list.hpp"
 
 namespace coll {
 
@@ -27,6 +29,19 @@ enum class progress_mode : std::uint8_t {
   thread      ///< Also a thread that drives MPI. It needs `threads::multiple`.
 };
 
+/// What happens when the timeout passes.
+enum class on_timeout : std::uint8_t {
+  throw_error,  ///< The call throws `timeout_error`. So that it can be given up, MPI works in copies of the data.
+  abort         ///< The error is printed, and the whole job ends. It costs no copy.
+};
+
+/// A range of integers.
+template <class T>
+concept rank_range = requires(T& range) {
+  { *std::begin(range) } -> integer;
+  std::end(range);
+};
+
 /// A timeout that never passes.
 inline constexpr std::chrono::duration<double> no_timeout = std::chrono::duration<double>::max();
 
@@ -40,6 +55,7 @@ struct communicator_options {
   std::optional<int> ranks_per_node{};
   std::optional<progress_mode> progress{};         ///< `COLL_PROGRESS`
   std::optional<coll::device_path> device_path{};  ///< `COLL_DEVICE_PATH`
+  std::optional<coll::on_timeout> on_timeout{};    ///< `COLL_ON_TIMEOUT`: `abort` holds only if all ranks ask for it.
 };
 
 /// Copies share one state and never communicate. One thread at a time may make collective calls on it.
@@ -90,6 +106,21 @@ class communicator {
   [[nodiscard]] std::optional<communicator> subset(bool is_member,
                                                    std::source_location where = std::source_location::current()) const;
 
+  /// Collective over the listed `ranks` alone, which form a communicator with the same settings, in that order.
+  /// @throws argument_error, on this rank alone, if the list lacks it, repeats a rank, or holds what is no rank;
+  /// mismatch_error if a member has listed this rank in another list.
+  template <rank_range Ranks>
+  [[nodiscard]] communicator subgroup(Ranks&& ranks,
+                                      std::source_location where = std::source_location::current()) const {
+    return subgroup_of(ranks, {"subgroup", where});
+  }
+
+  /// The same, for a list in braces.
+  [[nodiscard]] communicator subgroup(std::initializer_list<detail::any_integer> ranks,
+                                      std::source_location where = std::source_location::current()) const {
+    return subgroup_of(ranks, {"subgroup", where});
+  }
+
   /// Collective. The ranks of this rank's node, numbered by `node_rank`.
   [[nodiscard]] communicator split_by_node(std::source_location where = std::source_location::current()) const;
 
@@ -104,6 +135,17 @@ class communicator {
 
   [[nodiscard]] std::optional<communicator> split_checked(std::optional<detail::any_integer> color,
                                                           detail::any_integer key, const detail::call_site& site) const;
+
+  /// One rank too many is enough to find what is wrong with a list.
+  [[nodiscard]] communicator subgroup_of(auto& ranks, const detail::call_site& site) const {
+    detail::small_list<detail::any_integer> listed;
+    for (auto&& next : ranks)
+      if (listed.push_back(next); listed.size() > detail::to_size(size())) break;
+    return subgroup_checked({listed.data(), listed.size()}, site);
+  }
+
+  [[nodiscard]] communicator subgroup_checked(std::span<const detail::any_integer> ranks,
+                                              const detail::call_site& site) const;
 
   std::shared_ptr<detail::context> value_;
 };

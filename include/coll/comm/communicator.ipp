@@ -1,6 +1,7 @@
 #pragma once
 
 #include "coll/comm/communicator.hpp"
+#include "coll/core/rendezvous.hpp"
 #include "coll/core/setup.hpp"
 
 namespace coll {
@@ -28,6 +29,8 @@ namespace detail {
       variable{"COLL_TRACE", site}.chooses("none", "summary"),
       wants_thread,
       named};
+  wanted.aborts_on_timeout = given.on_timeout ? given.on_timeout == on_timeout::abort
+                                              : variable{"COLL_ON_TIMEOUT", site}.chooses("throw", "abort");
   read_tuning({"", current_limits.tuning, site}, wanted.tuning, site);
   read_tuning({"COLL_TUNING", site}, wanted.tuning, site);
   return wanted;
@@ -37,9 +40,19 @@ namespace detail {
                                                            const call_site& site) {
   require_running_mpi(site);
   if (engine::instance().is_forked()) site.fail<error>({"MPI belongs to the process that this one was forked from"});
+  engine::instance().require_outside_callback(site);
   if (comm == MPI_COMM_NULL) site.fail({"MPI_COMM_NULL has no ranks"});
   if (mpi_query(MPI_Comm_test_inter, comm) != 0) site.fail({"an intercommunicator cannot be used; merge it first"});
   return context_setup{comm, [&] { return resolve(choices, site); }, site}.made;
+}
+
+/// With the settings of `parent`. It frees `part`.
+[[gnu::cold]] inline communicator duplicate_part(MPI_Comm part, const communicator& parent, const call_site& site) {
+  const struct owner {
+    ~owner() { MPI_Comm_free(&comm); }
+    MPI_Comm& comm;
+  } until_duplicated{part};
+  return communicator{part, parent.options(), site.where};
 }
 
 [[gnu::cold]] inline std::string describe_tuning(const context& comm) {
@@ -84,7 +97,8 @@ COLL_DETAIL_INLINE communicator_options communicator::options() const {
           std::chrono::duration<double>{chosen.timeout},
           chosen.ranks_per_node,
           chosen.has_progress_thread ? progress_mode::thread : progress_mode::automatic,
-          chosen.named_path};
+          chosen.named_path,
+          chosen.aborts_on_timeout ? on_timeout::abort : on_timeout::throw_error};
 }
 
 COLL_DETAIL_INLINE path communicator::last_path() const { return value_->last_path(); }
@@ -152,11 +166,33 @@ COLL_DETAIL_INLINE std::optional<communicator> communicator::split_checked(std::
   if (color) group = static_cast<int>(color->clamped());
   detail::check_mpi(MPI_Comm_split(value_->internal, group, static_cast<int>(key.clamped()), &part), site);
   if (!color) return std::nullopt;
-  const struct owner {
-    ~owner() { MPI_Comm_free(&comm); }
-    MPI_Comm& comm;
-  } until_duplicated{part};
-  return communicator{part, options(), site.where};
+  return detail::duplicate_part(part, *this, site);
+}
+
+[[gnu::cold]] COLL_DETAIL_INLINE communicator communicator::subgroup_checked(std::span<const detail::any_integer> ranks,
+                                                                             const detail::call_site& site) const {
+  const detail::collective_guard guard{*value_, site};
+  detail::rank_set listed;
+  for (const detail::any_integer next : ranks) {
+    if (!next.below(size()))
+      site.fail({"member ", next, " is not a rank: the communicator has ranks 0 to ", size() - 1});
+    listed.push_back(static_cast<int>(next.magnitude()));
+  }
+  detail::rank_set sorted = listed;
+  sorted.sort();
+  if (const int* const twice = std::adjacent_find(sorted.begin(), sorted.end()); twice != sorted.end())
+    site.fail({"rank ", *twice, " is listed twice"});
+  if (!std::binary_search(sorted.begin(), sorted.end(), rank()))
+    site.fail({"the list lacks this rank, which is ", rank(), "; only the members of a subgroup call it"});
+  detail::rendezvous{*value_, site, listed, sorted}.wait();
+  auto everyone = detail::mpi_query<MPI_Group>(MPI_Comm_group, value_->internal);
+  auto members = detail::mpi_query<MPI_Group>(MPI_Group_incl, everyone, static_cast<int>(listed.size()), listed.data());
+  MPI_Comm part = MPI_COMM_NULL;
+  const int code = MPI_Comm_create_group(value_->internal, members, detail::private_tag::subgroup, &part);
+  MPI_Group_free(&members);
+  MPI_Group_free(&everyone);
+  detail::check_mpi(code, site);
+  return detail::duplicate_part(part, *this, site);
 }
 
 }  // namespace coll

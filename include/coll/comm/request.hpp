@@ -1,8 +1,6 @@
 // The handle of a non-blocking call.
 #pragma once
 
-#include <exception>
-
 #include "coll/core/interface.hpp"
 #include "coll/data/buffer.hpp"
 
@@ -17,11 +15,16 @@ struct request_state {
   [[nodiscard]] bool is_over() const { return !is_active() || call_is_over(*work); }
 
   /// Throws the operation's error, once.
-  void complete() try {
-    if (work && !std::exchange(is_complete, true)) wait_for_call(*work);
-  } catch (...) {
-    work.reset();
-    throw;
+  void complete() {
+    if (!work) return;
+    require_outside_callback(*work);
+    try {
+      if (!std::exchange(is_complete, true)) wait_for_call(*work);
+    } catch (...) {
+      work.reset();
+      thrown = std::current_exception();
+      throw;
+    }
   }
 
   /// For one that is over. An error stays for `complete` to throw.
@@ -31,9 +34,22 @@ struct request_state {
 
   call_pointer work;
   bool is_complete = false;
+  std::exception_ptr thrown{};  ///< For a `then` that comes after the wait.
+};
+
+template <class Callable>
+struct stored_callback final : request_callback {
+  explicit stored_callback(Callable given) : callable(std::move(given)) {}
+  void run(const std::exception_ptr& outcome) override { (void)callable(std::exception_ptr{outcome}); }
+
+  Callable callable;
 };
 
 }  // namespace detail
+
+/// What `request::then` takes: it can be moved, and called with a `std::exception_ptr`.
+template <class F>
+concept completion_handler = std::move_constructible<F> && requires(F& handler) { handler(std::exception_ptr{}); };
 
 /// A call that may still be running. It is move-only. Dropping it finishes the call first; an unmatched receive is
 /// cancelled instead, and a send that owns its data goes on by itself.
@@ -69,6 +85,15 @@ class [[nodiscard]] request {
       if constexpr (!std::is_trivially_copyable_v<Result>) value_.work.reset();
       return result;
     }
+  }
+
+  /// Has `handler` called once when the call has ended, with its error or with null: at once if it has, and else by the
+  /// thread that sees it end. It must not communicate, wait or test. `wait` still gives the result or throws the error;
+  /// if there is none, it throws what `handler` has thrown.
+  template <completion_handler Handler>
+  void then(Handler handler) {
+    if (!value_.is_active()) return (void)handler(std::exception_ptr{value_.thrown});
+    detail::add_callback(*value_.work, std::make_unique<detail::stored_callback<Handler>>(std::move(handler)));
   }
 
  private:

@@ -51,7 +51,8 @@ class shared_buffer {
   ~shared_buffer() = default;
 
   /// Whether all ranks reach each other's elements, which is the same on all. Across nodes, only those of a node do.
-  /// The memory is ordinary at one rank, under `transport::mpi`, with a timeout, and when shared memory is short.
+  /// The memory is ordinary at one rank, under `transport::mpi`, with a timeout that throws, and when shared memory is
+  /// short.
   [[nodiscard]] bool is_shared() const { return is_shared_; }
 
   /// The first element.

@@ -49,8 +49,8 @@ COLL_DETAIL_INLINE std::shared_ptr<std::byte> make_shared_part(context& comm, co
   };
   std::shared_ptr<shared_part> part;
   call_sequence::run(comm, site, check, [&](call_sequence& via) {
-    // After a timeout nothing may touch the caller's buffers, and a late rank could not be kept from it.
-    if (!want || comm.node_team() == nullptr || via.size() == 1 || comm.chosen.has_timeout()) return;
+    // After a timeout_error nothing may touch the caller's buffers, and a late rank could not be kept from it.
+    if (!want || comm.node_team() == nullptr || via.size() == 1 || comm.chosen.throws_on_timeout()) return;
     const rank_set& members = comm.places.members;
     shared_segment area{members, stride_of_parts(via.allgather(bytes), members), bytes};
     if (area.block_bytes != 0 && members.size() > 1) open_segments(comm, &area, 1, site);

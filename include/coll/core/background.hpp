@@ -36,6 +36,7 @@ inline constexpr double until_woken = 1e9;
   constexpr int idle_naps = 50;
   constexpr int rare_tag = 32749;
   engine& driver = engine::instance();
+  check_timer timeouts;
   const auto poll = [&] {
     const double start = seconds_now();
     int found = 0;
@@ -43,7 +44,10 @@ inline constexpr double until_woken = 1e9;
     const bool has_mpi_moved = seconds_now() - start > backoff::busy_poll;
     const bool have_runs_moved = driver.pending.poll(max_size, true) == progress::moved;
     const progress state = driver.queues.poll();
-    return has_mpi_moved || have_runs_moved ? progress::moved : state == progress::declined ? progress::waiting : state;
+    const bool have_watched_moved = driver.poll_for_program(driver.watched) == progress::moved;
+    if (timeouts.is_due(start)) driver.poll_for_program(driver.guarded);
+    const bool has_moved = has_mpi_moved || have_runs_moved || have_watched_moved || state == progress::moved;
+    return has_moved ? progress::moved : progress::waiting;
   };
   double nap = shortest_nap;
   for (int idle = 0; driver.runs();) {

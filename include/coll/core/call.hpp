@@ -3,8 +3,8 @@
 // A blocking call lives on the stack, and is waited for at once. A request is the same object on the heap.
 #pragma once
 
-#include "coll/core/context.hpp"
 #include "coll/core/interface.hpp"
+#include "coll/core/request_watch.hpp"
 
 namespace coll::detail {
 
@@ -13,11 +13,12 @@ class call : public operation {
   call(context& comm, const call_site& site) : comm_(&comm), site_(site) {}
 
   /// Makes it a request, which keeps `comm` and `storage` alive, and takes its first step. If that throws, it is over.
-  void start(const std::shared_ptr<context>& comm, std::unique_ptr<request_storage> storage) {
+  void start(const std::shared_ptr<context>& comm, std::unique_ptr<request_storage> storage, bool has_owner = true) {
     owned_comm_ = comm;
     storage_ = std::move(storage);
     exceptions_ = std::uncaught_exceptions();
     is_request_ = true;
+    is_concluded_ = false;
     const double began = is_traced() ? seconds_now() : 0;
     claim();
     dispatch(&operation::resume, *this, true);
@@ -27,19 +28,32 @@ class call : public operation {
     is_listed_ = list() != nullptr;
     is_counted_ = !has_ended && comm_->chosen.has_progress_thread;
     if (is_counted_) comm_->driver.add_background_request();
+    if (is_counted_ && has_owner && comm_->chosen.aborts_on_timeout && comm_->chosen.has_timeout())
+      watch_of().hand_in();
     unclaim();
     if (has_ended) rethrow_failure();
   }
 
+  void then(std::unique_ptr<request_callback> next) {
+    if (comm_->driver.is_forked()) comm_->require_working(site_);
+    require_outside_callback();
+    if (!is_over() && !comm_->driver.runs()) poll();
+    watch_of().add(std::move(next));
+  }
+
+  void require_outside_callback() const { comm_->driver.require_outside_callback(site_); }
+
   /// Advances each once. The caller is not blocked, so no timeout runs and nothing is a deadlock.
   static void test(std::span<call* const> calls) {
-    if (!calls.empty()) calls[0]->comm_->driver.advance_pending();
+    if (!calls.empty()) calls[0]->require_outside_callback(), calls[0]->comm_->driver.advance_pending();
     double now = 0;
     for (call* next : calls) {
-      if (next->poll() == progress::done) continue;
-      if (!(now > 0)) now = (next->comm_->drive_mpi(), seconds_now());
-      dispatch(&call::wake_peers, *next);
-      if (next->checks_.is_due(now)) next->inspect(false);
+      if (next->poll() != progress::done) {
+        if (!(now > 0)) now = (next->comm_->drive_mpi(), seconds_now());
+        dispatch(&call::wake_peers, *next);
+        if (next->checks_.is_due(now)) next->inspect(false);
+      }
+      if (next->watch_ != nullptr && next->is_over() && next->watch_->withdraw(false)) next->watch_->end();
     }
   }
 
@@ -53,12 +67,14 @@ class call : public operation {
   }
 
   void wait_as_request() {
+    if (watch_ != nullptr && !comm_->driver.is_forked()) watch_->withdraw();
     wait();
-    if (storage_ != nullptr) dispatch(&request_storage::conclude, *storage_);
+    conclude_storage();
   }
 
   /// Returns the index of one that is over. A timeout ends the one that has the shortest.
   static std::size_t wait_any(std::span<call* const> calls) {
+    calls[0]->require_outside_callback();
     std::size_t found = 0;
     for (std::size_t i = 0; i != calls.size(); ++i)
       if (calls[i]->timeout() < calls[found]->timeout()) found = i;
@@ -72,16 +88,20 @@ class call : public operation {
     if (!urgent.comm_->driver.wait(poll_all, urgent.timeout(), [&](bool is_due) { watch(calls, is_due); }))
       urgent.time_out(urgent.timeout());
     if (urgent.is_traced()) calls[found]->trace(began, false, true);
+    if (calls[found]->watch_ != nullptr) calls[found]->watch_->end();
     return found;
   }
 
   /// For the owner of a request. When it returns, MPI no longer uses any memory that is about to die.
   void release() noexcept {
-    if (!dispatch(&call::leave_to_engine, *this) && wind_down()) dispatch(&call::dispose, *this);
+    if (watch_ != nullptr && watch_->takes_over()) return;
+    if ((watch_ != nullptr || !dispatch(&call::leave_to_engine, *this)) && wind_down()) dispatch(&call::dispose, *this);
   }
 
   [[nodiscard]] bool is_over() const { return is_over_.load(std::memory_order_acquire); }
-  void keep_failure() { failure_ = std::current_exception(); }
+  /// For the owner of a request: whether its callbacks have run too.
+  [[nodiscard]] bool has_ended() const { return is_over() && watch_ == nullptr; }
+  void keep_failure() { failure_ = std::current_exception(), is_failure_told_ = false; }
   [[nodiscard]] request_storage& storage() const { return *storage_; }
   [[nodiscard]] bool needs_polling() const override { return false; }
 
@@ -91,7 +111,8 @@ class call : public operation {
     progress outcome = progress::waiting;
     try {
       // Where MPI works in the user's buffers, it has to finish even on a broken communicator.
-      if (!comm_->works() && (comm_->chosen.has_timeout() || !comm_->driver.runs())) comm_->require_working(site_);
+      if (!comm_->works() && (comm_->chosen.throws_on_timeout() || !comm_->driver.runs()))
+        comm_->require_working(site_);
       for (progress state; (state = dispatch(&call::advance, *this)) != progress::waiting;)
         if (outcome = state; one_step || state == progress::done) break;
       // A blocking call keeps its copies to and from a device in flight while it waits.
@@ -113,6 +134,8 @@ class call : public operation {
   virtual void cancel() noexcept {}
   /// For a dropped request: whether it has detached itself. If not, it is wound down and then disposed of.
   virtual bool leave_to_engine() noexcept { return false; }
+  /// Whether `leave_to_engine` would.
+  [[nodiscard]] virtual bool can_go_on_alone() const { return false; }
   virtual void dispose() noexcept { destroy(); }
   /// Whether the communicator still works after the exception that `advance` has just thrown.
   [[nodiscard]] virtual bool error_is_harmless() const { return false; }
@@ -151,7 +174,7 @@ class call : public operation {
 
   [[gnu::cold, gnu::noinline]] void time_out(double limit) {
     if (is_listed_) await_claim();
-    if (!is_over()) fail_if_throws([&] { fail_timed_out(site_, limit, dispatch(&call::awaited, *this)); });
+    if (!is_over()) fail_late(limit);
     unclaim();
     leave_engine();
   }
@@ -178,7 +201,7 @@ class call : public operation {
   bool wind_down() noexcept {
     const bool is_idle = !comm_->driver.is_forked() && (is_over() || finish_dropped());
     if (!comm_->driver.is_forked()) leave_engine();
-    if (is_idle && failure_ && std::uncaught_exceptions() == exceptions_) report_lost_error();
+    if (is_idle && failure_ && !is_failure_told_ && std::uncaught_exceptions() == exceptions_) report_lost_error();
     if (is_idle) return true;
     owned_comm_.reset();
     keep_forever(this);
@@ -192,6 +215,7 @@ class call : public operation {
     await_claim();
     leave_list();
     unclaim();
+    if (watch_ != nullptr) watch_->end();
   }
 
   /// Hands it to the engine, which deletes it in the end. It must not use its communicator again.
@@ -208,8 +232,36 @@ class call : public operation {
 
   context* comm_;
   call_site site_;
+  bool is_cancelled_ = false;  ///< Whether `cancel` has ended it.
 
  private:
+  friend request_watch<call>;
+
+  request_watch<call>& watch_of() { return *(watch_ != nullptr ? watch_ : watch_ = make<request_watch<call>>(*this)); }
+
+  void conclude_storage() {
+    if (storage_ != nullptr && !std::exchange(is_concluded_, true)) dispatch(&request_storage::conclude, *storage_);
+  }
+
+  /// Returns the error, which stays for `wait` to throw.
+  std::exception_ptr conclude_for_callbacks() {
+    try {
+      if (is_cancelled_) site_.fail<error>({"the request was dropped, and so cancelled"});
+      if (!failure_) conclude_storage();
+    } catch (...) {
+      keep_failure();
+    }
+    is_failure_told_ = true;
+    return failure_;
+  }
+
+  /// A `limit` that is shorter than the timeout ends no job.
+  [[gnu::cold]] void fail_late(double limit) noexcept try {
+    fail_timed_out(site_, limit, dispatch(&call::awaited, *this));
+  } catch (...) {
+    fail(limit >= timeout());
+  }
+
   progress poll() {
     if (is_listed_ && !try_claim()) {
       // The thread that holds the claim stays with the parent.
@@ -267,15 +319,16 @@ class call : public operation {
   }
 
   /// Call it in a handler.
-  [[gnu::cold, gnu::noinline]] void fail() noexcept {
+  [[gnu::cold, gnu::noinline]] void fail(bool may_abort = true) noexcept {
     flush_staging_quietly();
     try {
       rethrow_at(site_);
     } catch (...) {
-      failure_ = std::current_exception();
+      keep_failure();
       const bool is_harmless = dispatch(&call::error_is_harmless, *this);
       if (!comm_->driver.is_forked())
-        dispatch(&call::abandon, *this, is_harmless ? shm::presence::here : comm_->break_on_current_exception());
+        dispatch(&call::abandon, *this,
+                 is_harmless ? shm::presence::here : comm_->break_on_current_exception(may_abort));
     }
     is_over_.store(true, std::memory_order_release);
   }
@@ -289,18 +342,19 @@ class call : public operation {
   }
 
   [[gnu::cold, gnu::noinline]] bool finish_dropped() noexcept {
+    const engine::doing own{comm_->driver, activity::own_wait};
     if (is_listed_) await_claim();
     if (comm_->driver.runs() && !is_over()) dispatch(&call::cancel, *this);
     if (is_listed_) unclaim();
     const bool is_unwinding = std::uncaught_exceptions() > exceptions_;
     const double limit = is_unwinding && grace_period < timeout() ? grace_period : timeout();
     if (wait_at_most(limit)) return true;
-    if (!comm_->chosen.has_timeout() && dispatch(&call::borrows, *this))
+    if (!comm_->chosen.throws_on_timeout() && limit < timeout() && dispatch(&call::borrows, *this))
       comm_->end_job(
           site_.message({"an exception dropped this request while MPI still uses its buffer, and the other "
                          "ranks have not finished it"}));
     time_out(limit);
-    return comm_->chosen.has_timeout();
+    return comm_->chosen.throws_on_timeout();
   }
 
   [[gnu::cold]] void report_lost_error() noexcept {
@@ -318,7 +372,10 @@ class call : public operation {
   bool is_request_ = false;
   bool is_listed_ = false;   ///< Whether other threads may be polling it.
   bool is_counted_ = false;  ///< Among the engine's `background_requests`.
+  bool is_concluded_ = false;
+  bool is_failure_told_ = false;  ///< To a callback.
   int exceptions_ = 0;
+  request_watch<call>* watch_ = nullptr;
   double arrival_ = 0;
   check_timer checks_;
   std::shared_ptr<context> owned_comm_;

@@ -58,7 +58,12 @@ class call_queue final : public operation {
   };
 
   void note_front(std::uint64_t number) { front_.store(number, std::memory_order_relaxed); }
-  void note_move() { stalled_since_.store(0, std::memory_order_relaxed); }
+  void note_move() {
+    stalled_since_.store(0, std::memory_order_relaxed);
+    moves_.store(moves() + 1, std::memory_order_relaxed);
+  }
+  /// It changes when a request takes a step.
+  [[nodiscard]] std::size_t moves() const { return moves_.load(std::memory_order_relaxed); }
 
   /// For a thread that waits for a request, or tests it. While the team stands still, it wakes the other ranks'
   /// helpers, at growing intervals. They must have started the `call`, or if that is 0, the one at the front.
@@ -82,6 +87,7 @@ class call_queue final : public operation {
  private:
   engine& driver_;
   std::atomic<std::size_t> size_{0};
+  std::atomic<std::size_t> moves_{0};
   std::atomic<int> waiters_{0};
   std::atomic<std::uint64_t> front_{0};  ///< The number of the call whose steps the team is taking.
   std::atomic<double> stalled_since_{0};

@@ -145,7 +145,7 @@ class collective : public queued_call {
 
   progress advance() final {
     if (!is_request()) return take_step();
-    if (is_in_background()) kit_->arithmetic.adopt();
+    if (is_in_background() || comm_->driver.progress_thread.is_current()) kit_->arithmetic.adopt();
     const progress state = take_step();
     if (state == progress::moved) queue().note_move();
     return state;
@@ -371,7 +371,8 @@ class collective : public queued_call {
     const bool is_in_call_order = transfers_ == 1 && (is_request() ? !uses_team() : agrees_through_mpi());
     const mpi::pace speed = mpi_pace();
     // A table dies with its call, which a lost peer may end early.
-    const bool copies = comm_->chosen.has_timeout() || (stage_ != stage::transferring && speed != mpi::pace::blocking);
+    const bool copies =
+        comm_->chosen.throws_on_timeout() || (stage_ != stage::transferring && speed != mpi::pace::blocking);
     return {is_in_call_order && size() > 1 ? comm_->native : comm_->internal,
             comm_->internal,
             is_in_call_order ? private_tag::first_step : private_tag::later_step,
@@ -431,7 +432,7 @@ class collective : public queued_call {
 
   [[gnu::cold]] void check_peers() final try { queued_call::check_peers(); } catch (const error& cause) {
     // MPI cannot cancel a collective, so a third rank's data could still reach the caller's buffer.
-    if (uses_mpi(running_) && stage_ == stage::transferring && size() > 2 && !comm_->chosen.has_timeout())
+    if (uses_mpi(running_) && stage_ == stage::transferring && size() > 2 && !comm_->chosen.throws_on_timeout())
       comm_->end_job(cause.what());
     throw;
   }

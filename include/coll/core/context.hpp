@@ -113,7 +113,7 @@ class context {
   [[nodiscard]] bool works() const { return works_.load(std::memory_order_acquire) && driver.runs(); }
 
   void require_working(const call_site& site) const {
-    if (!works()) refuse(site);
+    if (!works() || driver.is_in_callback()) refuse(site);
   }
 
   /// For host memory it costs a system call, so it is one of the full checks.
@@ -123,10 +123,11 @@ class context {
   }
 
   /// Call it in the handler of an exception that other ranks know nothing of. Returns what they are told.
-  [[gnu::cold, gnu::noinline]] shm::presence break_on_current_exception() noexcept {
+  [[gnu::cold, gnu::noinline]] shm::presence break_on_current_exception(bool may_abort = true) noexcept {
     try {
       throw;
     } catch (const timeout_error& cause) {
+      if (chosen.aborts_on_timeout && may_abort) end_job(cause.what(), 1, team_ == nullptr ? rank() : 0);
       return stop(cause.what(), shm::presence::timed_out);
     } catch (const std::exception& cause) {
       return stop(cause.what(), shm::presence::failed);
@@ -135,12 +136,13 @@ class context {
     }
   }
 
-  /// For what can be neither finished nor abandoned. Some launchers hang if two ranks abort at once.
-  [[gnu::cold]] void end_job(std::string_view cause, int code = 1) const noexcept {
-    print_line({cause, "; ending the job"});
-    if (node_ != nullptr && !members()->is_first_to_end_job()) os::sleep_for(5 * grace_period);
-    MPI_Abort(MPI_COMM_WORLD, code);
+  /// For what can be neither finished nor abandoned. Of a node, only the first rank to come takes its `turn`.
+  [[gnu::cold]] void end_job(std::string_view cause, int code = 1, int turn = 0) const noexcept {
+    abort_job(cause, code, node_ == nullptr || members()->is_first_to_end_job() ? turn_delay(turn) : 5 * grace_period);
   }
+
+  /// For one with messages of coll's that nobody will receive, and that must not reach a later communicator.
+  void keep_until_mpi_ends() { communicators_.is_broken = true; }
 
   /// Moves the program's own pending messages along. Outside MPI, nothing else would.
   void drive_mpi() const {
@@ -152,7 +154,7 @@ class context {
 
   /// For coll's own messages, outside any collective of MPI's.
   [[nodiscard]] mpi::route message_route(int tag) const {
-    return {MPI_COMM_NULL, internal, tag, mpi::pace::started, chosen.has_timeout()};
+    return {MPI_COMM_NULL, internal, tag, mpi::pace::started, chosen.throws_on_timeout()};
   }
 
   engine& driver;
@@ -174,6 +176,7 @@ class context {
   bool has_team_for_requests = false;
   receive_queue receives;
   std::uint64_t sparse_exchanges = 0;
+  std::string subgroup_dispute;  ///< Empty, or two lists of members that have differed.
   std::atomic<std::uintptr_t> calling_thread{0};
 
   // What higher layers keep for a communicator, once they need it.
@@ -212,6 +215,7 @@ class context {
 
   [[noreturn, gnu::cold, gnu::noinline]] void refuse(const call_site& site) const {
     if (driver.is_forked()) site.fail<error>({"the communicator belongs to the process that this one was forked from"});
+    driver.require_outside_callback(site);
     if (works_) site.fail<error>({"MPI has ended"});
     site.fail<error>({"the communicator is broken, since an earlier call failed: ", failure_});
   }

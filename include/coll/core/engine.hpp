@@ -23,8 +23,21 @@ constexpr progress done_if(bool is_done) { return is_done ? progress::done : pro
   site.fail<timeout_error>({"timed out after ", limit, " s, waiting for ", awaited});
 }
 
+/// Some launchers hang if two ranks abort at once, so each may wait some seconds first.
+[[gnu::cold]] inline void abort_job(std::string_view cause, int code, double delay) noexcept {
+  print_line({cause, "; ending the job"});
+  os::sleep_for(delay);
+  MPI_Abort(MPI_COMM_WORLD, code);
+}
+
+/// For ranks that may all time out at the same moment.
+constexpr double turn_delay(int rank) { return 0.1 * (rank % 8); }
+
 /// Whose a thread is. core/background.hpp has what coll's own two do.
 enum class thread_role : std::uint8_t { program, helper, progress };
+
+/// What a thread is in the middle of. Only with `none` does it look for callbacks of `then` to run.
+enum class activity : std::uint8_t { none, callback, own_wait };
 
 /// All modules of a program share one, so it holds nothing whose layout depends on their flags. It is never destroyed,
 /// since requests and MPI's own clean-up may come after static destructors.
@@ -34,6 +47,34 @@ class engine {
   static engine& instance() {
     static engine& shared = find_or_make();
     return shared;
+  }
+
+  /// Sets this thread's activity for as long as it lives.
+  class doing {
+   public:
+    doing(engine& driver, activity next) : driver_(driver), former_(change_to(next)) {}
+    doing(const doing&) = delete;
+    doing& operator=(const doing&) = delete;
+    ~doing() { change_to(former_); }
+
+   private:
+    [[gnu::noinline]] activity change_to(activity next) {
+      const activity last = std::exchange(driver_.activity_(), next);
+      if (next == activity::callback) ++driver_.callbacks_running_;
+      if (last == activity::callback) --driver_.callbacks_running_;
+      return last;
+    }
+
+    engine& driver_;
+    activity former_;
+  };
+
+  [[nodiscard]] bool is_in_callback() const {
+    return callbacks_running_.load(std::memory_order_relaxed) != 0 && activity_() == activity::callback;
+  }
+
+  void require_outside_callback(const call_site& site) const {
+    if (is_in_callback()) site.fail<error>({"a callback of then must not communicate, or wait for or test a request"});
   }
 
   /// Calls `poll` until it is done, or has not moved for `timeout` seconds; returns which. Meanwhile it advances all
@@ -53,11 +94,12 @@ class engine {
 
   /// The same for a plain condition, where speed does not matter.
   [[gnu::cold, gnu::noinline]] bool wait_until(callback<bool()> holds, double timeout = no_timeout) {
+    const doing own{*this, activity::own_wait};
     return wait([&] { return done_if(holds()); }, timeout, [](bool) {});
   }
 
   void advance_pending() {
-    if (!pending.empty() || !queues.empty() || !background_.empty()) advance_lists();
+    if (!pending.empty() || !queues.empty() || !watched.empty() || !background_.empty()) advance_lists();
   }
 
   /// Gives a turn to what another operation has held up, since the program may next block in plain MPI.
@@ -93,7 +135,16 @@ class engine {
 
   [[nodiscard]] thread_role current_role() const {
     if (helper.is_current()) return thread_role::helper;
-    return progress_thread.is_current() ? thread_role::progress : thread_role::program;
+    return progress_thread.is_current() && !acts_for_program_ ? thread_role::progress : thread_role::program;
+  }
+
+  /// For the progress thread. Nobody else may come to end these requests, so it does all that a wait would.
+  progress poll_for_program(operation_list& watches) {
+    if (watches.empty()) return progress::declined;
+    acts_for_program_ = true;
+    const progress state = watches.poll(max_size, true);
+    acts_for_program_ = false;
+    return state;
   }
 
   /// Counts a request for which the progress thread is to drive MPI.
@@ -103,6 +154,8 @@ class engine {
 
   operation_list queues;                         ///< Of each communicator that has collectives waiting for their turns.
   operation_list pending;                        ///< The other requests that other ranks depend on.
+  operation_list watched;                        ///< The watches of requests that have callbacks.
+  operation_list guarded;                        ///< Those of others, which the progress thread only times.
   operation_list live;                           ///< The communicators that have not been dropped. Nobody polls them.
   std::atomic<bool> swaps_error_handler{false};  ///< For `mpi::returned_errors`.
   /// Whether all ranks reach coll's part of MPI_Finalize at the same point among other libraries' parts. They do if the
@@ -134,19 +187,25 @@ class engine {
     if (!runs() || current_role() != thread_role::program) return;
     if (!queues.empty()) queues.poll(polled_at_once);
     if (!pending.empty()) pending.poll(polled_at_once), resume_unblocked();
+    if (!watched.empty()) poll_watched(polled_at_once);
     if (background_.empty()) return;
     const unsigned waits = waits_since_retirement_.load(std::memory_order_relaxed);
     waits_since_retirement_.store(waits + 1, std::memory_order_relaxed);
     if (waits < eager_waits || waits % lazy_period == 0) background_.poll(waits >= eager_waits ? 1 : polled_at_once);
   }
 
+  void poll_watched(std::size_t most = max_size) {
+    if (activity_() == activity::none) watched.poll(most);
+  }
+
   [[gnu::noinline]] double idle(backoff& pace, callback<void(bool)> on_idle) {
     // A check polls all that is pending. Were that to outlast the interval, it would keep a peer waiting until its own.
     constexpr std::size_t polled_per_interval = 4096;
-    const bool is_due = pace.check_is_due(1 + (pending.size() + background_.size()) / polled_per_interval);
+    const bool is_due =
+        pace.check_is_due(1 + (pending.size() + watched.size() + background_.size()) / polled_per_interval);
     advance_pending();
     if (is_due && runs() && current_role() == thread_role::program)
-      queues.poll(), pending.poll(), resume_unblocked(), background_.poll();
+      queues.poll(), pending.poll(), resume_unblocked(), poll_watched(), background_.poll();
     on_idle(is_due);
     return pace.pause();
   }
@@ -183,6 +242,7 @@ class engine {
     if (self->is_forked()) return;
     // Other ranks may yet need what is queued, if only to learn why this rank's start has thrown.
     if (!mpi_has_ended()) self->wait_until([self] { return self->queues.empty(); }, grace_period);
+    if (!mpi_has_ended()) self->poll_watched();
     self->phase_ = phase::ended;
     self->spare_nodes.clear();
     self->helper.join();
@@ -197,6 +257,8 @@ class engine {
       return self->background_.empty();
     };
     self->wait_until(is_clean, self->ends_in_step ? no_timeout : 5 * grace_period);
+    // These fail. MPI is done with the data of their sends only now.
+    self->poll_watched();
     if (self->traces) self->print_trace();
   }
 
@@ -211,7 +273,14 @@ class engine {
   operation_list background_{true};  ///< Sends and communicators that their owners have dropped.
   std::atomic<unsigned> waits_since_retirement_{0};
   std::atomic<phase> phase_{phase::running};
+  std::atomic<unsigned> callbacks_running_{0};
   bool has_threads_ = false;
+  bool acts_for_program_ = false;  ///< The progress thread's own.
+  /// Through a pointer, so that all modules use the same variable.
+  activity& (*activity_)() = []() -> activity& {
+    static thread_local activity current = activity::none;
+    return current;
+  };
 };
 
 }  // namespace coll::detail

@@ -4,6 +4,8 @@
 // program, or once, in the one that includes source.hpp.
 #pragma once
 
+#include <exception>
+
 #include "coll/core/signature.hpp"
 #include "coll/data/dispatch.hpp"
 
@@ -21,10 +23,18 @@ class call;
 /// The typed arguments and results of a request. They live as long as its call.
 struct request_storage {
   virtual ~request_storage() = default;
-  /// Runs once, in the wait that sees the call succeed.
+  /// Runs once if the call succeeds: before its callbacks, or else in its wait.
   virtual void conclude() {}
 
   bool borrows = true;  ///< Whether any buffer is someone else's.
+};
+
+/// What `then` was given.
+struct request_callback {
+  virtual ~request_callback() = default;
+  virtual void run(const std::exception_ptr& outcome) = 0;
+
+  std::unique_ptr<request_callback> next;
 };
 
 struct call_releaser {
@@ -39,6 +49,8 @@ bool call_is_over(const call& work);
 void wait_for_call(call& work);
 std::size_t wait_for_any_call(std::span<call* const> calls);
 request_storage& storage_of(call& work);
+void add_callback(call& work, std::unique_ptr<request_callback> next);
+void require_outside_callback(const call& work);
 /// Call it in the handler of what a wait has thrown. The next wait throws that again.
 void fail_call(call& work);
 

@@ -48,6 +48,7 @@ class operation {
   void leave_list();
 
   bool allows_progress_thread = false;
+  bool belongs_to_list = false;  ///< As if its list owned all.
 
  private:
   friend class operation_list;
@@ -132,7 +133,7 @@ class operation_list {
       next = work.next_;
       if (!stays) unlink(work);
       else if (--most == 0 && next != nullptr) begin_with(*std::exchange(next, nullptr));
-      if (!stays && owns_) work.next_ = std::exchange(finished, &work);
+      if (!stays && (owns_ || work.belongs_to_list)) work.next_ = std::exchange(finished, &work);
       work.unclaim();
     }
     lock.unlock();

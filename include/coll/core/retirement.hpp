@@ -25,7 +25,9 @@ inline constexpr int retirement = 6;
 inline constexpr int two_level = 7;
 inline constexpr int roll_call = 8;
 inline constexpr int queue = 9;  ///< And the next two.
-inline constexpr int first_plan = 12;
+inline constexpr int rendezvous = 12;
+inline constexpr int subgroup = 13;  ///< For MPI_Comm_create_group, whose messages Open MPI does not keep apart.
+inline constexpr int first_plan = 14;
 }  // namespace private_tag
 
 class mpi_communicators final : public operation {

@@ -7,8 +7,9 @@
 namespace coll::detail {
 
 struct settings {
-  /// A wait that can time out must leave MPI in memory that coll can abandon.
   [[nodiscard]] bool has_timeout() const { return timeout < no_timeout; }
+  /// Then MPI and other ranks must work in memory that coll can abandon.
+  [[nodiscard]] bool throws_on_timeout() const { return has_timeout() && !aborts_on_timeout; }
 
   bool full_checks = false;
   bool mpi_only = false;
@@ -20,6 +21,7 @@ struct settings {
   unsigned device_paths = 0;  ///< Those that it allows, as far as the layout of nodes does.
   tuning_list tuning{};
   bool tunings_differ = false;  ///< Then no rank's holds.
+  bool aborts_on_timeout = false;
 };
 
 }  // namespace coll::detail

@@ -27,7 +27,7 @@ class context_setup {
     } catch (const argument_error&) {
       bad_setting = std::current_exception();
     }
-    duplicate(parent, bad_setting ? no_timeout : wanted.timeout);
+    duplicate(parent, bad_setting ? settings{} : wanted);
     purpose_ = purpose_of(wanted);
     if (!bad_setting && !wanted.mpi_only) spare_ = driver_.spare_nodes.take(purpose_);
     if (spare_ != nullptr) spare_->team.members().come_back();
@@ -73,11 +73,18 @@ class context_setup {
 
   void sweep() { driver_.advance_background(); }
 
-  void duplicate(MPI_Comm parent, double timeout) {
+  [[noreturn]] void time_out(MPI_Comm parent, const settings& wanted) const try {
+    fail_timed_out(site_, wanted.timeout, "the other ranks");
+  } catch (const timeout_error& cause) {
+    if (wanted.aborts_on_timeout) abort_job(cause.what(), 1, turn_delay(mpi_query(MPI_Comm_rank, parent)));
+    throw;
+  }
+
+  void duplicate(MPI_Comm parent, const settings& wanted) {
     const int size = mpi_query(MPI_Comm_size, parent);
     // Threads that each want a communicator of their own all start from MPI_COMM_SELF, which takes one at a time.
     if (size == 1) driver_.wait_until([&] { return !driver_.duplicates_self.exchange(true); });
-    else if (!await_all_ranks(parent, timeout, site_)) fail_timed_out(site_, timeout, "the other ranks");
+    else if (!await_all_ranks(parent, wanted.timeout, site_)) time_out(parent, wanted);
     MPI_Comm copies[]{MPI_COMM_NULL, MPI_COMM_NULL};
     int code = MPI_SUCCESS;
     for (MPI_Comm& copy : copies) {
@@ -114,6 +121,7 @@ class context_setup {
     struct {
       double standard_checks, shares_memory, timeout, ranks_per_node, is_first, is_untraced, has_progress_thread;
       double is_valid, origin, offer, negated_offer, named_path, negated_path, is_device_aware, tuning, negated_tuning;
+      double aborts_on_timeout;
     } least{wanted.full_checks ? 0.0 : 1.0,
             wanted.mpi_only ? 0.0 : 1.0,
             wanted.timeout,
@@ -129,7 +137,8 @@ class context_setup {
             -static_cast<double>(wanted.named_path),
             is_mpi_device_aware != nullptr && is_mpi_device_aware() ? 1.0 : 0.0,
             as_double(digest_of(wanted.tuning)),
-            -as_double(digest_of(wanted.tuning))};
+            -as_double(digest_of(wanted.tuning)),
+            wanted.aborts_on_timeout ? 1.0 : 0.0};
     check_mpi(MPI_Allreduce(MPI_IN_PLACE, &least, sizeof least / sizeof offer, MPI_DOUBLE, MPI_MIN, made->internal),
               site_);
     const bool is_first_of_all = least.is_first > 0 && made->size() == mpi_query(MPI_Comm_size, MPI_COMM_WORLD);
@@ -154,7 +163,8 @@ class context_setup {
                           named,
                           allowed[static_cast<std::size_t>(named)],
                           tunings_differ ? tuning_list{} : wanted.tuning,
-                          tunings_differ};
+                          tunings_differ,
+                          least.aborts_on_timeout > 0};
     const bool is_one_offer = least.offer >= 0 && !(least.offer < -least.negated_offer);
     return {chosen, least.is_valid > 0, is_one_offer && spare_->ranks_per_node == chosen.ranks_per_node};
   }
@@ -202,7 +212,8 @@ class context_setup {
             chosen.named_path != device_path::automatic,
             chosen.timeout,
             ranks.bounds.device_scratch_bytes,
-            ranks.regroups_reductions};
+            ranks.regroups_reductions,
+            chosen.throws_on_timeout()};
   }
 
   [[nodiscard]] std::size_t short_bytes(const settings& chosen) const {

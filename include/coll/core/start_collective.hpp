@@ -29,7 +29,7 @@ class objection final : public collective {
   work.start(comm, std::move(storage));
 } catch (const error& cause) {
   if (!work.owes_objection()) throw;
-  operation::make<objection>(*comm, site, cause.what())->start(comm, nullptr);
+  operation::make<objection>(*comm, site, cause.what())->start(comm, nullptr, false);
   try {
     throw;
   } catch (const argument_error&) {
