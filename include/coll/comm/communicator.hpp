@@ -158,6 +158,10 @@ class communicator {
 
 namespace detail {
 inline const std::shared_ptr<context>& state_of(const communicator& comm) { return value_of(comm); }
+
+inline bool throws_on_timeout(const communicator_options& chosen) {
+  return chosen.timeout != coll::no_timeout && chosen.on_timeout != on_timeout::abort;
+}
 }  // namespace detail
 
 }  // namespace coll

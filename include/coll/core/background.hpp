@@ -19,8 +19,6 @@ namespace coll::detail {
   return deadline > 0;
 }
 
-inline constexpr double until_woken = 1e9;
-
 /// Takes this rank's steps in shared memory when another rank waits for them. It makes no call of MPI's or the user's.
 [[gnu::cold]] inline void run_helper() {
   engine& driver = engine::instance();

@@ -201,8 +201,9 @@ class call : public operation {
   bool wind_down() noexcept {
     const bool is_idle = !comm_->driver.is_forked() && (is_over() || finish_dropped());
     if (!comm_->driver.is_forked()) leave_engine();
-    if (is_idle && failure_ && !is_failure_told_ && std::uncaught_exceptions() == exceptions_) report_lost_error();
-    if (is_idle) return true;
+    if (is_idle && failure_ && !is_failure_told_ && std::uncaught_exceptions() == exceptions_)
+      report_lost_error("a dropped request", failure_);
+    if (is_idle) return failure_ = nullptr, true;
     owned_comm_.reset();
     keep_forever(this);
     return false;
@@ -357,13 +358,13 @@ class call : public operation {
     return comm_->chosen.throws_on_timeout();
   }
 
-  [[gnu::cold]] void report_lost_error() noexcept {
+  [[gnu::cold]] void report_lost_error(const char* whose, const std::exception_ptr& lost) const noexcept {
     try {
-      throw_failure();
+      std::rethrow_exception(lost);
     } catch (const std::exception& cause) {
-      print_line({"a dropped request failed: ", cause.what()});
+      print_line({whose, " failed: ", cause.what()});
     } catch (...) {
-      print_line({"a dropped request failed: ", site_.label()});
+      print_line({whose, " failed: ", site_.label()});
     }
   }
 

@@ -144,7 +144,10 @@ class collective : public queued_call {
   [[nodiscard]] bool is_last_stage() const { return stage_ >= stage::transferring; }
 
   progress advance() final {
-    if (!is_request()) return take_step();
+    if (!is_request()) {
+      const watchdog::scope timed{comm_->timer, site_};
+      return take_step();
+    }
     if (is_in_background() || comm_->driver.progress_thread.is_current()) kit_->arithmetic.adopt();
     const progress state = take_step();
     if (state == progress::moved) queue().note_move();
@@ -387,7 +390,7 @@ class collective : public queued_call {
   [[nodiscard]] mpi::pace mpi_pace() const {
     const settings& chosen = comm_->chosen;
     if (is_request() || (agrees_through_mpi() && stage_ != stage::transferring)) return mpi::pace::started;
-    if (chosen.full_checks || chosen.has_timeout()) return mpi::pace::polled;
+    if (chosen.full_checks || !comm_->may_block_in_mpi()) return mpi::pace::polled;
     if (chosen.mpi_only || transfers_ != 1 || uses_team()) return mpi::pace::blocking;
     return shared_bytes() > comm_->ranks.bounds.polled_bytes ? mpi::pace::blocking_after_barrier : mpi::pace::polled;
   }

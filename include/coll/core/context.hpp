@@ -8,6 +8,7 @@
 #include "coll/core/call_queue.hpp"
 #include "coll/core/interface.hpp"
 #include "coll/core/receive_queue.hpp"
+#include "coll/core/watchdog.hpp"
 
 namespace coll::detail {
 
@@ -38,8 +39,8 @@ class context {
   /// It waits for no other rank.
   [[gnu::cold]] ~context() {
     if (!driver.is_forked()) {
-      driver.wait_until([this] { return queue.try_claim(); });
-      driver.queues.remove(queue);
+      withdraw(queue, driver.queues);
+      if (timer != nullptr) withdraw(*timer, driver.watchdogs), timer->destroy();
       finish_on_device();
     }
     if (driver.runs()) driver.retire(communicators_);
@@ -144,6 +145,9 @@ class context {
   /// For one with messages of coll's that nobody will receive, and that must not reach a later communicator.
   void keep_until_mpi_ends() { communicators_.is_broken = true; }
 
+  /// Whether no timeout has to interrupt a blocking call of MPI's.
+  [[nodiscard]] bool may_block_in_mpi() const { return !chosen.has_timeout() || timer != nullptr; }
+
   /// Moves the program's own pending messages along. Outside MPI, nothing else would.
   void drive_mpi() const {
     int found = 0;
@@ -172,6 +176,7 @@ class context {
   /// Up to here, contiguous data takes one step, or one blocking MPI call on the caller's own memory.
   std::size_t short_bytes = 0;
   call_queue queue{driver};
+  watchdog* timer = nullptr;  ///< Set on all ranks or on none.
   /// Whether requests take the paths of blocking calls, since a thread of coll's advances them while a rank is away.
   bool has_team_for_requests = false;
   receive_queue receives;
@@ -191,6 +196,11 @@ class context {
   };
 
   static constexpr std::uintptr_t path_bits = 7;
+
+  [[gnu::cold]] void withdraw(operation& work, operation_list& from) const {
+    driver.wait_until([&] { return work.try_claim(); });
+    from.remove(work);
+  }
 
   [[nodiscard, gnu::cold]] std::pair<std::size_t, shm::presence> lost_rank() const {
     for (std::size_t place = 0; node_ != nullptr && place != members()->size(); ++place)

@@ -15,6 +15,9 @@ namespace coll::detail {
 /// How long a rank that is failing waits for the others, in seconds.
 inline constexpr double grace_period = 2;
 
+/// As the length of a thread's sleep.
+inline constexpr double until_woken = 1e9;
+
 constexpr progress done_if(bool is_done) { return is_done ? progress::done : progress::waiting; }
 
 [[noreturn, gnu::cold]] inline void fail_timed_out(const call_site& site, double timeout, std::string_view awaited) {
@@ -24,10 +27,11 @@ constexpr progress done_if(bool is_done) { return is_done ? progress::done : pro
 }
 
 /// Some launchers hang if two ranks abort at once, so each may wait some seconds first.
-[[gnu::cold]] inline void abort_job(std::string_view cause, int code, double delay) noexcept {
+[[gnu::cold]] inline void abort_job(std::string_view cause, int code, double delay, bool may_call_mpi = true) noexcept {
+  (void)std::fflush(stdout);
   print_line({cause, "; ending the job"});
   os::sleep_for(delay);
-  MPI_Abort(MPI_COMM_WORLD, code);
+  if (may_call_mpi) MPI_Abort(MPI_COMM_WORLD, code);
 }
 
 /// For ranks that may all time out at the same moment.
@@ -156,6 +160,7 @@ class engine {
   operation_list pending;                        ///< The other requests that other ranks depend on.
   operation_list watched;                        ///< The watches of requests that have callbacks.
   operation_list guarded;                        ///< Those of others, which the progress thread only times.
+  operation_list watchdogs;                      ///< Polled by their own thread.
   operation_list live;                           ///< The communicators that have not been dropped. Nobody polls them.
   std::atomic<bool> swaps_error_handler{false};  ///< For `mpi::returned_errors`.
   /// Whether all ranks reach coll's part of MPI_Finalize at the same point among other libraries' parts. They do if the
@@ -169,6 +174,7 @@ class engine {
 
   os::sleeping_thread helper;
   os::sleeping_thread progress_thread;
+  os::sleeping_thread watchdog_thread;
   std::atomic<std::size_t> background_requests{0};
   std::atomic<bool> is_progress_asleep{false};
 
@@ -247,6 +253,7 @@ class engine {
     self->spare_nodes.clear();
     self->helper.join();
     self->progress_thread.join();
+    self->watchdog_thread.join();
     // SimGrid calls this only when it is too late for any message.
     if (mpi_has_ended()) return;
     self->queues.poll();

@@ -113,11 +113,16 @@ class rendezvous final : public call {
           if (listen(i), heard_[i] != notes) fail_without(ranks_[i], gone);
   }
 
+  /// A member may have gone on after a dispute, of which a third one is about to tell.
   [[gnu::cold]] std::string deadlock() override {
-    for (std::size_t i = 0; comm_->team() != nullptr && i != ranks_.size(); ++i)
-      if (const std::size_t rank = to_size(ranks_[i]);
-          heard_[i] == 0 && comm_->members()->blocked_in(rank) > comm_->members()->calls())
-        return text({"subgroup ", mine_.words.view(), ", ", comm_->members()->last_call(rank), " (rank ", rank, ")"});
+    constexpr double patience = 0.3;
+    for (std::size_t i = 0; comm_->team() != nullptr && i != ranks_.size(); ++i) {
+      const std::size_t rank = to_size(ranks_[i]);
+      if (heard_[i] != 0 || comm_->members()->blocked_in(rank) <= comm_->members()->calls()) continue;
+      if (!(suspected_since_ > 0)) suspected_since_ = seconds_now();
+      if (seconds_now() - suspected_since_ < patience) break;
+      return text({"subgroup ", mine_.words.view(), ", ", comm_->members()->last_call(rank), " (rank ", rank, ")"});
+    }
     return {};
   }
 
@@ -145,6 +150,7 @@ class rendezvous final : public call {
   mpi::request_set sends_;
   std::string other_order_;
   std::size_t next_ = 0;
+  double suspected_since_ = 0;
   int sent_ = 0;
   bool is_harmless_ = false;
 };

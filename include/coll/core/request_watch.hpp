@@ -104,6 +104,7 @@ class request_watch final : public operation {
         dispatch(&request_callback::run, *first_, outcome);
       } catch (...) {
         if (!work_.failure_) work_.keep_failure();
+        else work_.report_lost_error("a callback of then", std::current_exception());
       }
     last_ = nullptr;
     runner_ = 0;

@@ -47,6 +47,7 @@ class context_setup {
     made->has_team_for_requests = made->node_team() != nullptr &&
                                   (made->queue.members != nullptr || made->size() == 1 || chosen.has_progress_thread);
     made->chosen = chosen;
+    if (chosen.mpi_only && !chosen.full_checks && chosen.has_timeout() && chosen.aborts_on_timeout) start_watchdog();
     if (shm::team* const ranks = made->node_team()) ranks->tuning.reset(ranks->size(), chosen.tuning);
     made->device_ranks = device_ranks(chosen);
     made->short_bytes = short_bytes(chosen);
@@ -201,26 +202,36 @@ class context_setup {
     return may_wake != 0;
   }
 
+  /// Without one on every rank, calls are polled.
+  void start_watchdog() const {
+    int runs = driver_.watchdog_thread.start(&watchdog::run) ? 1 : 0;
+    check_mpi(MPI_Allreduce(MPI_IN_PLACE, &runs, 1, MPI_INT, MPI_MIN, made->internal), site_);
+    if (runs == 0) return;
+    made->timer = operation::make<watchdog>(driver_, made->chosen.timeout, made->rank());
+    driver_.watchdogs.add(*made->timer);
+    driver_.watchdog_thread.wake();
+  }
+
   [[nodiscard]] device_group device_ranks(const settings& chosen) const {
     const mpi::group& ranks = made->ranks;
     unsigned paths = chosen.device_paths;
     if (made->team() == nullptr || ranks.size > device_group::most_ipc_ranks) paths &= ~device_paths::ipc;
-    if (made->node_team() != nullptr || chosen.full_checks || chosen.has_timeout()) paths &= ~device_paths::aware_mpi;
+    if (made->node_team() != nullptr || chosen.full_checks || !made->may_block_in_mpi())
+      paths &= ~device_paths::aware_mpi;
     return {ranks.rank,
             ranks.size,
             paths,
             chosen.named_path != device_path::automatic,
             chosen.timeout,
             ranks.bounds.device_scratch_bytes,
-            ranks.regroups_reductions,
-            chosen.throws_on_timeout()};
+            ranks.regroups_reductions};
   }
 
   [[nodiscard]] std::size_t short_bytes(const settings& chosen) const {
     if (chosen.full_checks || chosen.traces || made->device_ranks.paths != 0) return 0;
     if (made->team() != nullptr) return shm::published_piece(*made->team());
     const limits& bounds = made->ranks.bounds;
-    return chosen.mpi_only && !chosen.has_timeout() ? smaller(bounds.chunk_bytes, bounds.mpi_count) : 0;
+    return chosen.mpi_only && made->may_block_in_mpi() ? smaller(bounds.chunk_bytes, bounds.mpi_count) : 0;
   }
 
   engine& driver_ = engine::instance();
