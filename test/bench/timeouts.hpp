@@ -19,7 +19,7 @@ inline void race_timeouts(const session& at, const auto& call, const auto& expec
     const std::chrono::minutes ample{30};
     at.contest(
         way == coll::transport::mpi ? "transport::mpi" : "", n * sizeof(float),
-        {{"abort", under(ample, coll::on_timeout::abort)},
+        {{"coll", under(ample, coll::on_timeout::abort)},
          {"no timeout", under(coll::no_timeout, coll::on_timeout::throw_error)},
          {"throw", under(ample, coll::on_timeout::throw_error)}},
         [&] { room = sent; }, [&](const contestant&) { return matches(room, expected); });
@@ -56,7 +56,7 @@ inline void race_timed_ring(const session& at) {
 inline group timeouts() {
   const std::vector<std::size_t> sizes{8, mib, 16 * mib};
   return {"timeouts",
-          "Floats under a timeout that aborts, under none, and under one that throws. A size is one rank's buffer.",
+          "coll with on_timeout::abort, beside no timeout and one that throws. A size is one rank's buffer.",
           {{"timed_allreduce", sizes, race_timed_allreduce},
            {"timed_broadcast", sizes, race_timed_broadcast},
            {"timed_sendrecv", sizes, race_timed_ring}}};
