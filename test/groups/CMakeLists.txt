@@ -28,6 +28,8 @@ add_abort(long_in_mpi long 2 "allreduce ${late} the other ranks" COLL_TRANSPORT=
 add_abort(two_levels long 4 "allreduce at [^\n]* waiting for rank 3" COLL_RANKS_PER_NODE=2)
 add_abort(dropped dropped 2 "iallreduce ${late} the other ranks" COLL_TRANSPORT=mpi)
 add_abort(unattended unattended 2 "iallreduce ${late} rank 1" COLL_PROGRESS=thread)
+add_abort(unattended_in_two_levels unattended 3 "iallreduce at [^\n]* waiting for rank 2" COLL_PROGRESS=thread
+          COLL_RANKS_PER_NODE=1)
 add_abort(unattended_receive unattended_receive 2 "irecv ${late} a message from rank 1 with tag 4" COLL_PROGRESS=thread)
 add_abort(send send 2 "send ${late} rank 1 to receive the message")
 add_abort(plan plan 2 "graph_exchange ${late} rank 1 in run 1 of the plan")

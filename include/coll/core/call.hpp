@@ -28,8 +28,7 @@ class call : public operation {
     is_listed_ = list() != nullptr;
     is_counted_ = !has_ended && comm_->chosen.has_progress_thread;
     if (is_counted_) comm_->driver.add_background_request();
-    if (is_counted_ && has_owner && comm_->chosen.aborts_on_timeout && comm_->chosen.has_timeout())
-      watch_of().hand_in();
+    if (is_counted_ && has_owner && comm_->chosen.guards_requests()) watch_of().hand_in();
     unclaim();
     if (has_ended) rethrow_failure();
   }

@@ -48,7 +48,7 @@ class numbered_call : public call {
   [[nodiscard]] virtual bool has_met() const { return false; }
 
   [[gnu::cold]] std::string awaited() final {
-    if (calls_roll() && !is_request()) return call_roll(comm_->ranks.rank);
+    if (calls_roll() && is_attended()) return call_roll(comm_->ranks.rank);
     return number_ != 0 ? comm_->members()->missing(number_) : call::awaited();
   }
 
@@ -81,7 +81,10 @@ class numbered_call : public call {
     return comm_->levels() != nullptr && dispatch(&numbered_call::holds_team, *this);
   }
 
-  /// Whom the timeout of rank `late` was about. Only ranks that are blocked can be counted on to answer.
+  /// Whether every rank that has started it can be counted on to answer a roll call.
+  [[nodiscard]] bool is_attended() const { return !is_request() || comm_->chosen.guards_requests(); }
+
+  /// Whom the timeout of rank `late` was about.
   [[gnu::cold]] std::string call_roll(std::size_t late) {
     two_level::roll_call& roll = comm_->roll();
     roll.speak({number_, late, shm::presence::timed_out}, site_);
@@ -93,7 +96,7 @@ class numbered_call : public call {
   [[gnu::cold]] void check_other_nodes() {
     comm_->roll().listen(site_);
     const auto [since, rank, reason] = comm_->roll().alarm_for(number_);
-    if (reason == shm::presence::timed_out && !is_request())
+    if (reason == shm::presence::timed_out && is_attended())
       site_.fail<timeout_error>({"rank ", rank, " timed out, waiting for ", call_roll(rank)});
     if (reason == shm::presence::here) return;
     // This node's note may overtake the first one, and so must give the same cause.

@@ -10,6 +10,8 @@ struct settings {
   [[nodiscard]] bool has_timeout() const { return timeout < no_timeout; }
   /// Then MPI and other ranks must work in memory that coll can abandon.
   [[nodiscard]] bool throws_on_timeout() const { return has_timeout() && !aborts_on_timeout; }
+  /// Whether the progress thread times all requests.
+  [[nodiscard]] bool guards_requests() const { return has_progress_thread && aborts_on_timeout && has_timeout(); }
 
   bool full_checks = false;
   bool mpi_only = false;
