@@ -4,7 +4,7 @@
 
 #include "pins.hpp"
 
-namespace pins {
+using namespace pins;
 
 GIVES((comm.subgroup(counts)), coll::communicator);
 GIVES((comm.subgroup(temporary<std::list<std::size_t>>())), coll::communicator);
@@ -30,5 +30,3 @@ static_assert(!hangs_on<void (*)()> && !hangs_on<void (*)(int)>);
 
 GIVES((coll::communicator_options{.on_timeout = coll::on_timeout::abort}.on_timeout = coll::on_timeout::throw_error),
       std::optional<coll::on_timeout>&);
-
-}  // namespace pins

@@ -40,10 +40,11 @@ class watchdog final : public operation {
 
   [[gnu::cold]] progress resume(bool) noexcept override try {
     const std::uint64_t turns = turns_.load(std::memory_order_acquire);
-    if (std::exchange(seen_, turns) != turns || turns % 2 == 0) since_ = seconds_now();
-    else if (call_site site{"", where_}; site.name.text = name_, seconds_now() - since_ >= timeout_)
-      fail_timed_out(site, timeout_, "the other ranks");
-    return progress::waiting;
+    if (std::exchange(seen_, turns) != turns) since_ = seconds_now();
+    if (seconds_now() - since_ < timeout_ || turns % 2 == 0) return progress::waiting;
+    call_site site{"", where_};
+    site.name.text = name_;
+    fail_timed_out(site, timeout_, "the other ranks");
   } catch (const std::exception& cause) {
     // Where this thread may not call MPI, it is the launcher that ends the other ranks.
     abort_job(cause.what(), 1, turn_delay(rank_), driver_.has_threads());
