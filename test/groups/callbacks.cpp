@@ -38,7 +38,7 @@ struct witness {
     CHECK(is_right);
   }
 
-  [[nodiscard]] bool says(const char* part) const { return calls == 1 && cause.find(part) != cause.npos; }
+  [[nodiscard]] bool says(const char* part) const { return calls == 1 && cause.find(part) != std::string::npos; }
 
   std::function<bool()> holds{};
   std::atomic<int> calls{0};
@@ -53,7 +53,7 @@ coll::from<1> left() { return coll::from{left_rank()}; }
 
 /// It stays pending until `finish`.
 struct own_message {
-  void finish() const { coll::send(world(), 5, coll::to{world().rank()}, coll::tag{3}); }
+  static void finish() { coll::send(world(), 5, coll::to{world().rank()}, coll::tag{3}); }
 
   int value = 0;
   coll::request<coll::status> pending = coll::irecv(world(), value, coll::from{world().rank()}, coll::tag{3});
@@ -89,7 +89,7 @@ TEST_CASE("a callback has run once, on complete data, however the request is end
 }
 
 TEST_CASE("callbacks run without a wait for their requests, which keep their results") {
-  const coll::communicator comm = world();
+  const coll::communicator& comm = world();
   const std::size_t count = 50'000;
   std::vector<int> data = part_of(comm.rank(), count), room(count);
   const coll::graph_exchange<int> ring{comm, {{{(comm.rank() + 1) % comm.size(), {0}}}, {{left_rank(), {1}}}}};
@@ -134,10 +134,10 @@ TEST_CASE("callbacks run in their order, and at once on a request that has ended
   own_message mine;
   std::string order;
   mine.pending.then(
-      [&, letter = std::make_unique<char>('a')](std::exception_ptr) mutable { order += *letter, letter = {}; });
+      [&, letter = std::make_unique<char>('a')](const std::exception_ptr&) mutable { order += *letter, letter = {}; });
   mine.pending.then([&](const std::exception_ptr&) { return order += 'b'; });
   CHECK(order == "");
-  mine.finish();
+  own_message::finish();
   while (!mine.pending.test()) continue;
   CHECK(order == "ab");
   witness seen[3];
@@ -166,7 +166,7 @@ TEST_CASE("the wait throws what a callback has thrown") {
   witness next;
   mine.pending.then([](const std::exception_ptr&) { throw std::logic_error{"mine"}; });
   mine.pending.then(next.callback());
-  mine.finish();
+  own_message::finish();
   next.await(), next.check_success();
   CHECK_FAILS(std::logic_error, "mine", mine.pending.wait());
   CHECK(coll::allreduce_value(world(), 1) == world().size());
@@ -182,12 +182,12 @@ TEST_CASE("a callback cannot communicate") {
                                       [&] { mine.pending.wait(); }};
   std::vector<std::string> causes;
   mine.pending.then([&](const std::exception_ptr&) {
-    for (const auto& call : calls) causes.push_back(testing::thrown<coll::error>(call));
+    for (const auto& call : calls) causes.push_back(testing::thrown<coll::error>(std::cref(call)));
   });
-  mine.finish();
+  own_message::finish();
   CHECK(mine.pending.wait().count == 1);
   CHECK(causes.size() == std::size(calls));
-  for (const std::string& cause : causes) CHECK_MESSAGE(cause.find("must not communicate") != cause.npos, cause);
+  for (const std::string& cause : causes) CHECK_MESSAGE(cause.find("must not communicate") != std::string::npos, cause);
   CHECK(coll::allreduce_value(world(), 1) == world().size());
 }
 

@@ -26,7 +26,7 @@ void check_members(const coll::communicator& team, const std::vector<int>& ranks
 }  // namespace
 
 TEST_CASE("overlapping subgroups take the order of their lists, beside the parent's calls") {
-  const coll::communicator comm = world();
+  const coll::communicator& comm = world();
   testing::dice roll{7};
   for (int round = 0; round != 6; ++round) {
     auto pending = coll::iallreduce(comm, comm.rank() + round);
@@ -52,7 +52,7 @@ TEST_CASE("any range of integers lists the members") {
 }
 
 TEST_CASE("a member that waits for the others advances its requests" * testing::several_ranks) {
-  const coll::communicator comm = world();
+  const coll::communicator& comm = world();
   const std::vector<int> sent(200'000, 3);
   if (comm.rank() == 0) {
     // It matches only inside coll, and the other member comes once it has.
@@ -67,7 +67,7 @@ TEST_CASE("a member that waits for the others advances its requests" * testing::
 }
 
 TEST_CASE("a bad list is refused on its own rank") {
-  const coll::communicator comm = world();
+  const coll::communicator& comm = world();
   const int me = comm.rank();
   CHECK_FAILS(coll::argument_error, "subgroups.cpp", (void)comm.subgroup({}));
   CHECK_FAILS(coll::argument_error, "is listed twice", (void)comm.subgroup({me, me}));
@@ -82,8 +82,8 @@ TEST_CASE("all members learn of another order, and can try again" * testing::sev
   std::vector<int> ranks = all_ranks();
   if (world().rank() == 1) std::swap(ranks[0], ranks[1]);
   const std::string what = testing::thrown<coll::mismatch_error>([&] { (void)world().subgroup(ranks); });
-  CHECK_MESSAGE(what.find("ranks disagree on the order of the members: {") != what.npos, what);
-  CHECK_MESSAGE(what.find("{1, 0") != what.npos, what);
+  CHECK_MESSAGE(what.find("ranks disagree on the order of the members: {") != std::string::npos, what);
+  CHECK_MESSAGE(what.find("{1, 0") != std::string::npos, what);
   check_members(world().subgroup(all_ranks()), all_ranks());
 }
 
