@@ -12,12 +12,13 @@
 #include "programs.hpp"
 #include "redistribution.hpp"
 #include "run_time.hpp"
+#include "timeouts.hpp"
 #include "tune.hpp"
 
 int main(int argc, char** argv) {
   using namespace bench;
   return run_tool(argc, argv,
-                  {collectives(), shared(), fixed_root(), axes(), fused(), run_time(), messages(), overlap(),
-                   exchanges(), migrations(), redistributions(), arrays(), memory(), growth(), programs()},
+                  {collectives(), shared(), fixed_root(), axes(), fused(), run_time(), messages(), timeouts(),
+                   overlap(), exchanges(), migrations(), redistributions(), arrays(), memory(), growth(), programs()},
                   tune);
 }

@@ -29,9 +29,10 @@ static_assert(can_combine<decltype(coll::op::max)> && !can_combine<decltype(coll
 static_assert(!std::constructible_from<coll::per_axis<2>, double, double> &&
               !std::constructible_from<coll::per_axis<2>, int>);
 template <std::size_t N>
-concept takes_one_number = requires(coll::grid<N> grid, int n) { grid.rank_at(n); } || requires(coll::grid<N> grid) {
-  grid.neighbor({1});
-} || requires(coll::grid<N> grid) { grid.block(4); } || requires(coll::grid<N> grid) { grid.block(4, 0); };
+concept takes_one_number =
+    requires(coll::grid<N> grid, int n) { grid.rank_at(n); } || requires(coll::grid<N> grid) { grid.neighbor({1}); } ||
+    requires(coll::grid<N> grid) { grid.block(4); } || requires(coll::grid<N> grid) { grid.block(4, 0); } ||
+    std::constructible_from<coll::dist_array<float, N>, coll::communicator, int>;
 static_assert(takes_one_number<1> && !takes_one_number<2>);
 
 /// A field of one component, and a column-major one of three, through every call.

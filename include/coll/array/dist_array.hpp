@@ -85,6 +85,9 @@ class dist_array {
     });
   }
 
+  dist_array(const communicator&, detail::lone_number<N>,
+             axis = axis{0}) = delete;  // (comm, {an extent for each axis})
+
   /// The same elements, to read.
   template <std::same_as<value_type> U>
     requires std::is_const_v<T>

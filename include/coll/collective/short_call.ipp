@@ -74,6 +74,7 @@ template <class Publish, class Collect, class ThroughMpi>
       if (!meeting{comm, call.site}.await(*ranks)) return short_outcome::disagreed;
       collect(*ranks);
     } else {
+      const watchdog::scope timed{comm.timer, call.site};
       check_mpi(through_mpi(comm.internal), call.site);
     }
     return short_outcome::done;

@@ -30,7 +30,7 @@ inline int select_device(const communicator& comm, std::source_location where = 
                                               std::source_location where = std::source_location::current()) {
   const detail::call_site site{"uses_cuda_aware_mpi", where};
   detail::require_running_mpi(site);
-  return detail::passes_addresses(site) && comm.options().timeout == no_timeout;
+  return detail::passes_addresses(site) && !detail::throws_on_timeout(comm.options());
 }
 
 /// Makes this process stage all device data even if its MPI is CUDA-aware, or lets it choose again. It overrides

@@ -17,7 +17,7 @@ inline std::shared_ptr<std::byte> make_shared_device_part([[maybe_unused]] const
 #if COLL_DETAIL_IS_CUDA
   const device_group& ranks = device_ranks_of(*state_of(comm));
   // After a timeout nothing may touch the caller's buffers, and a late rank could not be kept from it.
-  if ((ranks.paths & device_paths::ipc) == 0 || ranks.size == 1 || ranks.timeout < no_timeout) return nullptr;
+  if ((ranks.paths & device_paths::ipc) == 0 || ranks.size == 1 || throws_on_timeout(comm.options())) return nullptr;
   std::shared_ptr<shared_area> area;
   const auto works_everywhere = [&](callback<void()> step) {
     bool works = true;
@@ -77,8 +77,8 @@ class shared_buffer<T, device_memory> {
   }
   ~shared_buffer() = default;
 
-  /// Whether all ranks reach each other's elements, which is the same on all. They do not at one rank, with a timeout,
-  /// or where the communicator does not use IPC.
+  /// Whether all ranks reach each other's elements, which is the same on all. They do not at one rank, with a timeout
+  /// that throws, or where the communicator does not use IPC.
   [[nodiscard]] bool is_shared() const { return shared_ != nullptr; }
 
   /// An address on the device.

@@ -96,7 +96,7 @@ class plan_run : public call {
       is_through = transfers_[i].advance(label_, site_, compare) && is_through;
     }
     // Outputs may be on a device, which only the program's own threads know.
-    const bool may_unpack = !allows_progress_thread || !comm_->driver.progress_thread.is_current();
+    const bool may_unpack = !allows_progress_thread || comm_->driver.current_role() != thread_role::progress;
     if (!is_through || !may_unpack || (is_borrowing_ && !lone_calls_.test())) {
       if (plan_.runs_started() != last_run_)
         for (peer_transfer& both : transfers_) both.vacate_slots();

@@ -32,6 +32,15 @@ struct envelope {
     shm::fail_without(to_size(peer), shm::presence::died, "", "this message", site);
 }
 
+// What a timeout says that it waited for.
+[[gnu::cold]] inline std::string awaited_receiver(mpi::endpoint to) {
+  return text({"rank ", to.peer, " to receive the message"});
+}
+[[gnu::cold]] inline std::string awaited_message(mpi::endpoint from) {
+  return text({"a message from ", from.peer == MPI_ANY_SOURCE ? "any rank" : text({"rank ", from.peer}), " with ",
+               from.tag == MPI_ANY_TAG ? "any tag" : text({"tag ", from.tag})});
+}
+
 class message_call : public call {
  public:
   explicit message_call(const address& other)
@@ -42,7 +51,7 @@ class message_call : public call {
 
   /// Whether MPI may work where the `bytes` of a message belong. On a device they must need no derived datatype.
   [[nodiscard]] bool is_zero_copy(const region& buffer, std::size_t bytes, bool has_envelope) const {
-    if (comm_->chosen.has_timeout()) return false;
+    if (comm_->chosen.throws_on_timeout()) return false;
     return buffer.direct() || (!has_envelope && bytes <= bounds().mpi_count && expose_to_mpi(buffer));
   }
 

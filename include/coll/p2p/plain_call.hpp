@@ -34,7 +34,7 @@ class plain_call {
   }
 
   [[gnu::always_inline]] void finish_send(mpi::endpoint to) {
-    if (to.peer != MPI_PROC_NULL) wait(to.peer, [&] { return sent_.test(site_); });
+    if (to.peer != MPI_PROC_NULL) wait(to, [&] { return sent_.test(site_); }, &awaited_receiver);
   }
 
   [[gnu::always_inline]] status receive(const plain_message& room, mpi::endpoint from) {
@@ -52,7 +52,7 @@ class plain_call {
 
   static bool suits(const context& comm, const plain_message& buffer) {
     return buffer.data != nullptr && buffer.count <= comm.ranks.bounds.mpi_count && !comm.chosen.full_checks &&
-           !comm.chosen.traces && !comm.chosen.has_timeout();
+           !comm.chosen.traces && !comm.chosen.throws_on_timeout();
   }
 
   static bool fits(const status& found, std::size_t bytes, const plain_message& room) {
@@ -64,7 +64,7 @@ class plain_call {
     mpi::single_request posted;
     MPI_Status arrival;
     area.post(posted, from, comm_.driver.communicators_made.load(std::memory_order_relaxed), site_);
-    wait(from.peer, [&] { return posted.test(site_, &arrival); });
+    wait(from, [&] { return posted.test(site_, &arrival); });
     const std::size_t bytes = mpi::received_bytes(arrival);
     const status found = status_of(arrival, bytes, room.element);
     const bool is_accepted = fits(found, bytes, room);
@@ -77,7 +77,7 @@ class plain_call {
   [[gnu::always_inline]] status receive_matched(const plain_message& room, mpi::endpoint from) {
     MPI_Message matched = MPI_MESSAGE_NULL;
     MPI_Status arrival;
-    wait(from.peer, [&] {
+    wait(from, [&] {
       int is_there = 0;
       check_mpi(MPI_Improbe(from.peer, from.tag, from.comm, &is_there, &matched, &arrival), site_);
       return is_there != 0;
@@ -89,7 +89,7 @@ class plain_call {
     check_mpi(MPI_Imrecv(room.data, static_cast<int>(found.count), room.element.datatype(site_.where), &matched,
                          &taken.handle),
               site_);
-    wait(found.source, [&] { return taken.test(site_); });
+    wait({from.comm, found.source, found.tag}, [&] { return taken.test(site_); });
     return found;
   }
 
@@ -98,17 +98,19 @@ class plain_call {
     mpi::request_set taken;
     const element_type& unit = bytes % room.element.size == 0 ? room.element : element_type_of<std::byte>;
     taken.receive({{taken.scratch(bytes), bytes}, unit, comm_.ranks.bounds, site_}, matched, site_);
-    wait(found.source, [&] { return taken.test(site_); });
+    wait({comm_.native, found.source, found.tag}, [&] { return taken.test(site_); });
     refuse_misfit(found, bytes, room.element, room.count, site_);
   }
 
-  [[gnu::always_inline]] void wait(int peer, auto is_done) {
-    const auto watch = [this, peer](bool is_due) {
+  [[gnu::always_inline]] void wait(mpi::endpoint other, auto is_done,
+                                   std::string (*awaited)(mpi::endpoint) = &awaited_message) {
+    const auto watch = [this, peer = other.peer](bool is_due) {
       comm_.drive_mpi();
       if (is_due) require_alive(comm_, peer, site_);
     };
     try {
-      comm_.driver.wait([&] { return done_if(is_done()); }, no_timeout, watch);
+      if (!comm_.driver.wait([&] { return done_if(is_done()); }, comm_.chosen.timeout, watch))
+        fail_timed_out(site_, comm_.chosen.timeout, awaited(other));
     } catch (...) {
       comm_.break_on_current_exception();
       throw;

@@ -36,7 +36,7 @@ class posted_receive final : public matched_receive {
     // A message that is there already needs no guard.
     if (is_long && try_to_match()) return;
     std::byte* const area = is_long && bytes <= landing_area::capacity() ? area_.take() : nullptr;
-    const bool packs = has_envelope() || !buffer_->direct() || comm_->chosen.has_timeout();
+    const bool packs = has_envelope() || !buffer_->direct() || comm_->chosen.throws_on_timeout();
     landing_ = {area != nullptr ? area : packs ? requests_.scratch(bytes) : buffer_->address(), bytes};
     const element_type& unit = has_envelope() ? element_type_of<std::byte> : element_;
     if (is_guarded && area == nullptr) {
@@ -60,7 +60,8 @@ class posted_receive final : public matched_receive {
     if (const mpi::returned_errors of_truncation{comm_->driver.swaps_error_handler};
         !of_truncation || !requests_.test(site_))
       return progress::waiting;
-    if (mpi_query(MPI_Test_cancelled, &requests_.status()) != 0) return area_.give_back(0), progress::done;
+    if (mpi_query(MPI_Test_cancelled, &requests_.status()) != 0)
+      return is_cancelled_ = true, area_.give_back(0), progress::done;
     is_harmless_ = true;
     note(requests_.status());
     if (requests_.was_truncated() || head_ + bytes_ > landing_.size()) refuse_too_long(*buffer_);

@@ -100,10 +100,7 @@ class receive_call : public message_call {
   [[nodiscard]] call_cost traffic() const final { return {.bytes = bytes_, .paths = traced_path::mpi}; }
   [[nodiscard]] bool error_is_harmless() const final { return is_harmless_; }
 
-  [[gnu::cold]] std::string awaited() final {
-    return text({"a message from ", other_.peer == MPI_ANY_SOURCE ? "any rank" : text({"rank ", other_.peer}), " with ",
-                 other_.tag == MPI_ANY_TAG ? "any tag" : text({"tag ", other_.tag})});
-  }
+  [[gnu::cold]] std::string awaited() final { return awaited_message(other_); }
 
   extent_list* shape_;
 };
@@ -173,7 +170,6 @@ class matched_receive : public receive_call {
   region own_buffer_;  ///< Where a request or a result is described.
   const region* buffer_ = &own_buffer_;
   bool is_matched_ = false;
-  bool is_cancelled_ = false;
 
  private:
   void receive(MPI_Message& matched) {

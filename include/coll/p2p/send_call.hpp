@@ -24,9 +24,8 @@ class send_call final : public message_call {
     detach();
   }
 
-  bool leave_to_engine() noexcept override {
-    return !borrows() && !is_over() && comm_->driver.runs() && (go_on_alone(), true);
-  }
+  [[nodiscard]] bool can_go_on_alone() const override { return !borrows() && !is_over() && comm_->driver.runs(); }
+  bool leave_to_engine() noexcept override { return can_go_on_alone() && (go_on_alone(), true); }
 
   progress resume(bool one_step) noexcept override try {
     if (!is_alone_) return call::resume(one_step);
@@ -53,7 +52,7 @@ class send_call final : public message_call {
   }
 
   progress advance() override { return done_if(requests_.test(site_)); }
-  std::string awaited() override { return text({"rank ", other_.peer, " to receive the message"}); }
+  std::string awaited() override { return awaited_receiver(other_); }
   [[nodiscard]] call_cost traffic() const override { return {.bytes = bytes_, .paths = traced_path::mpi}; }
 
   std::size_t bytes_;
