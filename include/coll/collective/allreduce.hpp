@@ -15,7 +15,8 @@ void allreduce(const communicator& comm, Data&& data, Op op = {},
 }
 
 /// The same, into `out`, which has the size of `in` and may be `in` itself.
-template <buffer In, output_for<In> Out, reduction_for<In> Op = op::sum_t>
+/// It may also have a wider element type, on which ranks then agree. The reduction is done in that type.
+template <buffer In, reduction_output_for<In> Out, reduction_into<In, Out> Op = op::sum_t>
 void allreduce(const communicator& comm, In&& in, Out&& out, Op op = {},
                std::source_location where = std::source_location::current()) {
   detail::run<detail::allreduce_call>(comm, {{"allreduce", where}}, in, out, std::move(op));
@@ -37,7 +38,7 @@ request_for<Data> iallreduce(const communicator& comm, Data&& data, Op op = {},
 }
 
 /// Starts `allreduce` into `out`.
-template <buffer In, request_output_for<In> Out, reduction_for<In> Op = op::sum_t>
+template <buffer In, request_reduction_output_for<In> Out, reduction_into<In, Out> Op = op::sum_t>
 request_for<Out> iallreduce(const communicator& comm, In&& in, Out&& out, Op op = {},
                             std::source_location where = std::source_location::current()) {
   return detail::start<detail::allreduce_call>(comm, {{"iallreduce", where}}, std::forward<In>(in),
@@ -52,9 +53,9 @@ request<> iallreduce(const communicator& comm, buffer_list<T> buffers, Op op = {
                                                std::move(op));
 }
 
-template <class... Arguments, class Rule = detail::broken_in_place_rule<Arguments...>>
+template <class... Arguments, class Rule = detail::broken_in_place_fold_rule<Arguments...>>
 void allreduce(detail::last_resort, Arguments&&...) = delete;  // (comm, [in,] writable buffer, [reduction])
-template <class... Arguments, class Rule = detail::broken_in_place_rule<Arguments...>>
+template <class... Arguments, class Rule = detail::broken_in_place_fold_rule<Arguments...>>
 void iallreduce(detail::last_resort, Arguments&&...) = delete;  // (comm, [in,] writable buffer, [reduction])
 
 /// The reduction of all ranks' values.

@@ -13,7 +13,7 @@ class same_shape_call : public buffer_call {
     sign_length();
     const bool writes = is_root();
     require_usable(true, writes);
-    if (writes && (out_.bytes != in_.bytes || in_.extents.ndim > 1)) provide_output(in_.extents);
+    if (writes && (out_.count() != in_.count() || in_.extents.ndim > 1)) provide_output(in_.extents);
   }
 };
 
@@ -21,7 +21,7 @@ class allreduce_call final : public same_shape_call {
   using same_shape_call::same_shape_call;
 
   transfer transfer_data() override {
-    if (size() != 1 || !in_.direct() || !out_.direct()) return {&patterns::allreduce, in_, out_, op()};
+    if (size() != 1 || !in_.direct() || !out_.direct() || op().widens()) return {&patterns::allreduce, in_, out_, op()};
     read(in_, 0, in_.bytes, out_.address());
     return {&patterns::barrier};
   }
@@ -66,7 +66,7 @@ class exscan_call final : public same_shape_call {
 
   void prepare() override {
     same_shape_call::prepare();
-    if (op().identity == nullptr) site().fail({"the identity does not fit the element type, ", in_.element->name});
+    if (op().identity == nullptr) site().fail({"the identity does not fit the element type, ", out_.element->name});
   }
 
   transfer transfer_data() override {

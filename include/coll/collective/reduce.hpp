@@ -15,7 +15,8 @@ void reduce(const communicator& comm, Data&& data, root at, Op op = {},
 }
 
 /// The same, into the root's `out`. Elsewhere `out` is ignored and may be empty.
-template <buffer In, output_for<In> Out, reduction_for<In> Op = op::sum_t>
+/// Its element type may be wider, as in `allreduce`; then all ranks pass one of that type.
+template <buffer In, reduction_output_for<In> Out, reduction_into<In, Out> Op = op::sum_t>
 void reduce(const communicator& comm, In&& in, Out&& out, root at, Op op = {},
             std::source_location where = std::source_location::current()) {
   detail::run<detail::reduce_call>(comm, {{"reduce", where}, at}, in, out, std::move(op));
@@ -37,7 +38,7 @@ request_for<Data> ireduce(const communicator& comm, Data&& data, root at, Op op 
 }
 
 /// Starts `reduce` into `out`.
-template <buffer In, request_output_for<In> Out, reduction_for<In> Op = op::sum_t>
+template <buffer In, request_reduction_output_for<In> Out, reduction_into<In, Out> Op = op::sum_t>
 request_for<Out> ireduce(const communicator& comm, In&& in, Out&& out, root at, Op op = {},
                          std::source_location where = std::source_location::current()) {
   return detail::start<detail::reduce_call>(comm, {{"ireduce", where}, at}, std::forward<In>(in),
@@ -52,9 +53,9 @@ request<> ireduce(const communicator& comm, buffer_list<T> buffers, root at, Op 
                                             std::move(op));
 }
 
-template <class... Arguments, class Rule = detail::broken_in_place_rule<Arguments...>>
+template <class... Arguments, class Rule = detail::broken_in_place_fold_rule<Arguments...>>
 void reduce(detail::last_resort, Arguments&&...) = delete;  // (comm, [in,] writable buffer, root, [reduction])
-template <class... Arguments, class Rule = detail::broken_in_place_rule<Arguments...>>
+template <class... Arguments, class Rule = detail::broken_in_place_fold_rule<Arguments...>>
 void ireduce(detail::last_resort, Arguments&&...) = delete;  // (comm, [in,] writable buffer, root, [reduction])
 
 }  // namespace coll

@@ -15,8 +15,8 @@ template <returnable_buffer In, reduction_for<In> Op = op::sum_t>
                                                      detail::new_result<In>{}, std::move(op));
 }
 
-/// The same, into outputs of one length.
-template <buffer In, output_for<In> Out, reduction_for<In> Op = op::sum_t>
+/// The same, into outputs of one length. Their element type may be wider, as in `allreduce`.
+template <buffer In, reduction_output_for<In> Out, reduction_into<In, Out> Op = op::sum_t>
 void reduce_scatter(const communicator& comm, In&& in, Out&& out, Op op = {},
                     std::source_location where = std::source_location::current()) {
   detail::run<detail::even_split_call>(comm, {{"reduce_scatter", where}}, in, out, std::move(op));
@@ -31,7 +31,7 @@ template <returnable_buffer In, reduction_for<In> Op = op::sum_t>
 }
 
 /// The same, into `out`, whose extent on the axis is this rank's share. It is the gradient of `allgather`.
-template <buffer In, output_for<In> Out, reduction_for<In> Op = op::sum_t>
+template <buffer In, reduction_output_for<In> Out, reduction_into<In, Out> Op = op::sum_t>
 void reduce_scatter(const communicator& comm, In&& in, Out&& out, axis along, Op op = {},
                     std::source_location where = std::source_location::current()) {
   detail::run<detail::axis_split_call>(comm, {{"reduce_scatter", where}, along}, in, out, std::move(op));
@@ -46,7 +46,7 @@ request<result_for<In>> ireduce_scatter(const communicator& comm, In&& in, Op op
 }
 
 /// Starts `reduce_scatter` into `out`.
-template <buffer In, request_output_for<In> Out, reduction_for<In> Op = op::sum_t>
+template <buffer In, request_reduction_output_for<In> Out, reduction_into<In, Out> Op = op::sum_t>
 request_for<Out> ireduce_scatter(const communicator& comm, In&& in, Out&& out, Op op = {},
                                  std::source_location where = std::source_location::current()) {
   return detail::start<detail::even_split_call>(comm, {{"ireduce_scatter", where}}, std::forward<In>(in),
@@ -62,16 +62,16 @@ request<tensor_for<In>> ireduce_scatter(const communicator& comm, In&& in, axis 
 }
 
 /// Starts `reduce_scatter` along an axis, into `out`.
-template <buffer In, request_output_for<In> Out, reduction_for<In> Op = op::sum_t>
+template <buffer In, request_reduction_output_for<In> Out, reduction_into<In, Out> Op = op::sum_t>
 request_for<Out> ireduce_scatter(const communicator& comm, In&& in, Out&& out, axis along, Op op = {},
                                  std::source_location where = std::source_location::current()) {
   return detail::start<detail::axis_split_call>(comm, {{"ireduce_scatter", where}, along}, std::forward<In>(in),
                                                 std::forward<Out>(out), std::move(op));
 }
 
-template <class... Arguments, class Rule = detail::broken_rule<Arguments...>>
+template <class... Arguments, class Rule = detail::broken_fold_rule<Arguments...>>
 void reduce_scatter(detail::last_resort, Arguments&&...) = delete;  // (comm, in, [out,] [axis,] [reduction])
-template <class... Arguments, class Rule = detail::broken_rule<Arguments...>>
+template <class... Arguments, class Rule = detail::broken_fold_rule<Arguments...>>
 void ireduce_scatter(detail::last_resort, Arguments&&...) = delete;  // (comm, in, [out,] [axis,] [reduction])
 
 }  // namespace coll

@@ -5,6 +5,14 @@
 #include "coll/collective/launch.hpp"
 
 namespace coll {
+namespace detail {
+
+/// What the identity of an `exscan` is converted to. A number waits for the output's dtype, if that may be wider.
+template <class In, class Out, class Identity>
+using identity_type = std::conditional_t<may_be_wider_than<Out, In> && std::is_arithmetic_v<bare<Identity>>,
+                                         any_element, element_of<folded_buffer<In, Out>>>;
+
+}  // namespace detail
 
 /// Replaces `data` on rank r by the reduction of the data of ranks 0 to r.
 /// Ranks agree on the element type, the length and the reduction.
@@ -15,8 +23,8 @@ void scan(const communicator& comm, Data&& data, Op op = {},
   detail::run<detail::scan_call>(comm, {{"scan", where}}, data, detail::in_place{}, std::move(op));
 }
 
-/// The same, into `out`.
-template <buffer In, output_for<In> Out, reduction_for<In> Op = op::sum_t>
+/// The same, into `out`, whose element type may be wider, as in `allreduce`.
+template <buffer In, reduction_output_for<In> Out, reduction_into<In, Out> Op = op::sum_t>
 void scan(const communicator& comm, In&& in, Out&& out, Op op = {},
           std::source_location where = std::source_location::current()) {
   detail::run<detail::scan_call>(comm, {{"scan", where}}, in, out, std::move(op));
@@ -38,7 +46,7 @@ request_for<Data> iscan(const communicator& comm, Data&& data, Op op = {},
 }
 
 /// Starts `scan` into `out`.
-template <buffer In, request_output_for<In> Out, reduction_for<In> Op = op::sum_t>
+template <buffer In, request_reduction_output_for<In> Out, reduction_into<In, Out> Op = op::sum_t>
 request_for<Out> iscan(const communicator& comm, In&& in, Out&& out, Op op = {},
                        std::source_location where = std::source_location::current()) {
   return detail::start<detail::scan_call>(comm, {{"iscan", where}}, std::forward<In>(in), std::forward<Out>(out),
@@ -53,9 +61,9 @@ request<> iscan(const communicator& comm, buffer_list<T> buffers, Op op = {},
                                           std::move(op));
 }
 
-template <class... Arguments, class Rule = detail::broken_in_place_rule<Arguments...>>
+template <class... Arguments, class Rule = detail::broken_in_place_fold_rule<Arguments...>>
 void scan(detail::last_resort, Arguments&&...) = delete;  // (comm, [in,] writable buffer, [reduction])
-template <class... Arguments, class Rule = detail::broken_in_place_rule<Arguments...>>
+template <class... Arguments, class Rule = detail::broken_in_place_fold_rule<Arguments...>>
 void iscan(detail::last_resort, Arguments&&...) = delete;  // (comm, [in,] writable buffer, [reduction])
 
 /// Replaces `data` on rank r by the reduction of the data of ranks 0 to r - 1, and on rank 0 by `identity`.
@@ -70,22 +78,26 @@ void exscan(const communicator& comm, Data&& data, Identity&& identity, Op op = 
                                    detail::starting_from<element_of<Data>>(identity, std::move(op)));
 }
 
-/// The same, into `out`.
-template <buffer In, output_for<In> Out, identity_for<In> Identity, reduction_for<In> Op = op::sum_t>
+/// The same, into `out`. If its element type is wider, that is the identity's too.
+template <buffer In, reduction_output_for<In> Out, identity_for<detail::folded_buffer<In, Out>> Identity,
+          reduction_into<In, Out> Op = op::sum_t>
   requires(!detail::large_element<Identity>)
 void exscan(const communicator& comm, In&& in, Out&& out, Identity identity, Op op = {},
             std::source_location where = std::source_location::current()) {
-  detail::run<detail::exscan_call>(comm, {{"exscan", where}}, in, out,
-                                   detail::starting_from<element_of<In>>(identity, std::move(op)));
+  detail::run<detail::exscan_call>(
+      comm, {{"exscan", where}}, in, out,
+      detail::starting_from<detail::identity_type<In, Out, Identity>>(identity, std::move(op)));
 }
 
 /// The same, for an identity that the stack may not hold.
-template <buffer In, output_for<In> Out, identity_for<In> Identity, reduction_for<In> Op = op::sum_t>
+template <buffer In, reduction_output_for<In> Out, identity_for<detail::folded_buffer<In, Out>> Identity,
+          reduction_into<In, Out> Op = op::sum_t>
   requires detail::large_element<Identity>
 void exscan(const communicator& comm, In&& in, Out&& out, Identity&& identity, Op op = {},
             std::source_location where = std::source_location::current()) {
-  detail::run<detail::exscan_call>(comm, {{"exscan", where}}, in, out,
-                                   detail::starting_from<element_of<In>>(identity, std::move(op)));
+  detail::run<detail::exscan_call>(
+      comm, {{"exscan", where}}, in, out,
+      detail::starting_from<detail::identity_type<In, Out, Identity>>(identity, std::move(op)));
 }
 
 /// The same, in place, for all buffers of `each(...)` in one pass. Ranks agree on the length of each.
@@ -106,21 +118,25 @@ request_for<Data> iexscan(const communicator& comm, Data&& data, Identity&& iden
 }
 
 /// Starts `exscan` into `out`.
-template <buffer In, request_output_for<In> Out, identity_for<In> Identity, reduction_for<In> Op = op::sum_t>
+template <buffer In, request_reduction_output_for<In> Out, identity_for<detail::folded_buffer<In, Out>> Identity,
+          reduction_into<In, Out> Op = op::sum_t>
   requires(!detail::large_element<Identity>)
 request_for<Out> iexscan(const communicator& comm, In&& in, Out&& out, Identity identity, Op op = {},
                          std::source_location where = std::source_location::current()) {
-  return detail::start<detail::exscan_call>(comm, {{"iexscan", where}}, std::forward<In>(in), std::forward<Out>(out),
-                                            detail::starting_from<element_of<In>>(identity, std::move(op)));
+  return detail::start<detail::exscan_call>(
+      comm, {{"iexscan", where}}, std::forward<In>(in), std::forward<Out>(out),
+      detail::starting_from<detail::identity_type<In, Out, Identity>>(identity, std::move(op)));
 }
 
 /// The same, for an identity that the stack may not hold.
-template <buffer In, request_output_for<In> Out, identity_for<In> Identity, reduction_for<In> Op = op::sum_t>
+template <buffer In, request_reduction_output_for<In> Out, identity_for<detail::folded_buffer<In, Out>> Identity,
+          reduction_into<In, Out> Op = op::sum_t>
   requires detail::large_element<Identity>
 request_for<Out> iexscan(const communicator& comm, In&& in, Out&& out, Identity&& identity, Op op = {},
                          std::source_location where = std::source_location::current()) {
-  return detail::start<detail::exscan_call>(comm, {{"iexscan", where}}, std::forward<In>(in), std::forward<Out>(out),
-                                            detail::starting_from<element_of<In>>(identity, std::move(op)));
+  return detail::start<detail::exscan_call>(
+      comm, {{"iexscan", where}}, std::forward<In>(in), std::forward<Out>(out),
+      detail::starting_from<detail::identity_type<In, Out, Identity>>(identity, std::move(op)));
 }
 
 /// Starts `exscan` on the buffers of `each(...)`.
@@ -131,9 +147,9 @@ request<> iexscan(const communicator& comm, buffer_list<T> buffers, Identity&& i
                                             detail::starting_from<T>(identity, std::move(op)));
 }
 
-template <class... Arguments, class Rule = detail::broken_in_place_rule<Arguments...>>
+template <class... Arguments, class Rule = detail::broken_in_place_fold_rule<Arguments...>>
 void exscan(detail::last_resort, Arguments&&...) = delete;  // (comm, [in,] out, constant identity, [reduction])
-template <class... Arguments, class Rule = detail::broken_in_place_rule<Arguments...>>
+template <class... Arguments, class Rule = detail::broken_in_place_fold_rule<Arguments...>>
 void iexscan(detail::last_resort, Arguments&&...) = delete;  // (comm, [in,] out, constant identity, [reduction])
 
 }  // namespace coll

@@ -31,10 +31,13 @@ struct reduction_type {
   /// Set where MPI's predefined operation gives the right value in every MPI.
   MPI_Datatype (*native_datatype)(std::source_location) = nullptr;
 
-  /// Set for half precision, which must be rounded only once: the reduction on floats, and the conversions.
+  /// Set where partial results are wider than the operands, as for half precision, which must be rounded only once:
+  /// the reduction on those, and the ways there and on to the result.
   const reduction_type* wide = nullptr;
   fold_function widen = nullptr;
   fold_function narrow = nullptr;
+  std::size_t growth = 1;        ///< From an operand to a partial result.
+  std::size_t result_shift = 0;  ///< A result is 2 to this power times as long as an operand.
 };
 
 struct reducer {
@@ -47,10 +50,15 @@ struct reducer {
     type->fold({out, inputs, input_count, exact_quotient(bytes, type->unit), divisor, callable, copy, claims});
   }
 
-  // A fold in several stages carries half precision as floats. `bytes` are those of the user's elements.
+  /// Whether the output has a wider type than the input. If so, a result may begin where an operand does.
+  [[nodiscard]] bool widens() const { return type != nullptr && type->result_shift != 0; }
+  [[nodiscard]] std::size_t result_bytes(std::size_t bytes) const { return bytes << type->result_shift; }
+  [[nodiscard]] std::size_t operand_bytes(std::size_t bytes) const { return bytes >> type->result_shift; }
+
+  // A fold in several stages carries its partial results in the wide type. `bytes` are those of the user's input.
 
   [[nodiscard]] reducer carried() const { return {type->wide != nullptr ? type->wide : type, callable}; }
-  [[nodiscard]] std::size_t growth() const { return type->wide != nullptr ? 2 : 1; }
+  [[nodiscard]] std::size_t growth() const { return type->growth; }
 
   [[gnu::noinline]] void load(std::byte* carried, const std::byte* in, std::size_t bytes) const {
     if (type->wide != nullptr) type->widen({carried, &in, 1, bytes / type->unit});
@@ -99,6 +107,9 @@ constexpr bool mpi_is_right_for() {
   return integer<T> && (Kind == bit_and || Kind == bit_or || Kind == bit_xor);
 }
 
+template <half_float T>
+using half_format = std::conditional_t<is_bfloat16<T>, bfloat16_format, binary16_format>;
+
 template <op_kind Kind, class T>
 constexpr reduction_type built_in_reduction(bool commutes);
 
@@ -117,12 +128,13 @@ constexpr reduction_type built_in_reduction(bool commutes) {
                       .number = number_kind_of<T>};
   if constexpr (mpi_is_right_for<Kind, T>()) type.native_datatype = &mpi_datatype<T>;
   if constexpr (half_float<T>) {
-    using format = std::conditional_t<is_bfloat16<T>, bfloat16_format, binary16_format>;
+    using format = half_format<T>;
     type.fold = &vector_kernel<Kind, format>::fold;
     if constexpr (Kind != op_kind::min && Kind != op_kind::max) {
       type.wide = &built_in_reduction_type<Kind, float>;
       type.widen = &vector_kernel<op_kind::sum, format, plain_format<float>>::fold;
       type.narrow = &vector_kernel<Kind, plain_format<float>, format>::fold;
+      type.growth = sizeof(float) / sizeof(T);
     }
   } else if constexpr (integer<T> || one_of<T, float, double>) {
     type.fold = &vector_kernel<Kind, plain_format<T>>::fold;

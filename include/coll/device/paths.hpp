@@ -115,7 +115,7 @@ class cuda_paths final : public device_backend {
     ballot vote(const transfer& task) override {
       const device_group& ranks = paths_.ranks_;
       const flows& data = job_.data = {&task, ranks.rank, ranks.size};
-      ballot mine{0, data.overwrites_input() ? ballot::has_gaps : 0};
+      ballot mine{task.op.widens() ? device_paths::all : 0, data.overwrites_input() ? ballot::has_gaps : 0};
       const auto inspect = [&](const region& part) {
         if (part.bytes == 0) return;
         const bool is_followed = job_.is_queued || part.stream == streams_[0] || part.stream == streams_[1];

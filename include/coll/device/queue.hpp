@@ -104,7 +104,8 @@ void allreduce(const device_queue& queue, Data&& data, Op op = {},
 }
 
 /// The same, into `out`.
-template <queued_buffer In, device_output_for<In> Out, reduction_for<In> Op = op::sum_t>
+template <queued_buffer In, reduction_output_for<In> Out, reduction_into<In, Out> Op = op::sum_t>
+  requires queued_buffer<Out>
 void allreduce(const device_queue& queue, In&& in, Out&& out, Op op = {},
                std::source_location where = std::source_location::current()) {
   detail::value_of(queue).run<detail::allreduce_call>({{"allreduce", where}}, in, out, std::move(op));
@@ -142,7 +143,8 @@ void reduce(const device_queue& queue, Data&& data, root at, Op op = {},
 }
 
 /// The same, into the root's `out`. Elsewhere `out` is ignored and may be empty.
-template <queued_buffer In, device_output_for<In> Out, reduction_for<In> Op = op::sum_t>
+template <queued_buffer In, reduction_output_for<In> Out, reduction_into<In, Out> Op = op::sum_t>
+  requires queued_buffer<Out>
 void reduce(const device_queue& queue, In&& in, Out&& out, root at, Op op = {},
             std::source_location where = std::source_location::current()) {
   detail::value_of(queue).run<detail::reduce_call>({{"reduce", where}, at}, in, out, std::move(op));
@@ -163,14 +165,16 @@ void allgather(const device_queue& queue, In&& in, Out&& out, axis along,
 }
 
 /// `reduce_scatter` into outputs of one length, in the order of a queue.
-template <queued_buffer In, device_output_for<In> Out, reduction_for<In> Op = op::sum_t>
+template <queued_buffer In, reduction_output_for<In> Out, reduction_into<In, Out> Op = op::sum_t>
+  requires queued_buffer<Out>
 void reduce_scatter(const device_queue& queue, In&& in, Out&& out, Op op = {},
                     std::source_location where = std::source_location::current()) {
   detail::value_of(queue).run<detail::even_split_call>({{"reduce_scatter", where}}, in, out, std::move(op));
 }
 
 /// The same along an axis, on which the extent of `out` is this rank's share.
-template <queued_buffer In, device_output_for<In> Out, reduction_for<In> Op = op::sum_t>
+template <queued_buffer In, reduction_output_for<In> Out, reduction_into<In, Out> Op = op::sum_t>
+  requires queued_buffer<Out>
 void reduce_scatter(const device_queue& queue, In&& in, Out&& out, axis along, Op op = {},
                     std::source_location where = std::source_location::current()) {
   detail::value_of(queue).run<detail::axis_split_call>({{"reduce_scatter", where}, along}, in, out, std::move(op));

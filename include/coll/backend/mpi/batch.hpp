@@ -29,6 +29,7 @@ struct route {
   bool works_in_copies = false;  ///< So that the calls can be abandoned, as after a timeout.
   bool keeps_memory = false;     ///< For a request that is started again and again.
   bool is_on_device = false;     ///< Whether all ranks have agreed to give MPI's collectives a device's addresses.
+  bool has_turn = false;         ///< Whether it is a request that may make calls later, since none overtakes it.
 };
 
 class batch final : public backend {
@@ -64,7 +65,7 @@ class batch final : public backend {
     return progress::done;
   }
 
-  [[nodiscard]] bool needs_polling() const override { return !is_issued_; }
+  [[nodiscard]] bool needs_polling() const override { return !is_issued_ && may_pause(); }
 
   /// Nothing more is delivered.
   [[gnu::cold]] bool abandon() noexcept override {
@@ -92,6 +93,11 @@ class batch final : public backend {
                                          : smaller(ranks_.bounds.chunk_bytes, ranks_.bounds.mpi_count);
   }
 
+  /// Whether other ranks may be made to wait for calls that this one makes only after a `pause`.
+  [[nodiscard]] bool may_pause() const { return route_.speed != pace::started || route_.has_turn; }
+  /// At any pace, the next round comes only when the calls of this one have finished.
+  void pause() { is_paused_ = true; }
+
   /// Whether MPI may work where the user's data is.
   [[nodiscard]] bool is_zero_copy(bool direct) const { return direct && !route_.works_in_copies; }
 
@@ -103,7 +109,8 @@ class batch final : public backend {
     return is_zero_copy(is_safe) && expose_to_mpi(buffer);
   }
 
-  /// Memory that lasts until the end of the round.
+  /// Memory that lasts until the end of the round. A round that begins with the same request as the last gets the same
+  /// memory, unchanged.
   std::byte* scratch(std::size_t bytes) { return requests_.scratch(bytes); }
 
   /// Some MPIs forbid a collective on the host's memory here and on a device's there. If the ranks have agreed on the
@@ -195,7 +202,8 @@ class batch final : public backend {
   }
 
   void issue() {
-    while (!(is_issued_ = task_->kind->mpi(*this, *task_, at_)) && route_.speed == pace::started) continue;
+    is_paused_ = route_.speed != pace::started;
+    while (!(is_issued_ = task_->kind->mpi(*this, *task_, at_)) && !is_paused_) continue;
   }
 
   [[gnu::noinline]] void deliver() {
@@ -213,6 +221,7 @@ class batch final : public backend {
   const transfer* task_ = nullptr;
   cursor at_;
   bool is_issued_ = true;
+  bool is_paused_ = false;
   request_set requests_;
   small_list<delivery, 1> deliveries_;
   small_list<std::byte> lasting_;

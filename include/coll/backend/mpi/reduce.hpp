@@ -16,11 +16,11 @@ inline MPI_Op predefined_op(op_kind kind) {
   return MPI_SUM;
 }
 
-/// A reduction as MPI is to run it. Half precision goes in and comes out as floats, and the operands of a user's
-/// callable in frames. Sizes are those of the user's data.
+/// A reduction as MPI is to run it. Narrow operands go in and come out in their carried form, and those of a user's
+/// callable in frames. Sizes are those of the user's input.
 class folding {
  public:
-  folding(batch& calls, const reducer& op) : calls_(calls), type_(*op.type), growth_(op.growth()) {
+  folding(batch& calls, const reducer& op) : calls_(calls), op_(op), type_(*op.type), growth_(op.growth()) {
     const reducer carried = op.carried();
     const bool commutative = may_commute(type_, calls.ranks());
     if (commutative && carried.type->native_datatype != nullptr) {
@@ -68,9 +68,10 @@ class folding {
                                  : type_.kind == op_kind::mean ? type_.fold
                                                                : nullptr;
     if (finish == nullptr) return calls_.host_target(out, offset, bytes);
-    const bool in_place = !converts() && calls_.is_zero_copy(out.direct()) && bytes != 0;
-    std::byte* const sums = in_place ? out.address(offset) : calls_.scratch(carried_bytes(bytes));
-    calls_.deliver_later(out, offset, bytes, sums, finish, to_size(count(bytes)), contributors);
+    const bool in_place = (!converts() || op_.widens()) && calls_.is_zero_copy(out.direct()) && bytes != 0;
+    std::byte* const sums = in_place ? out.address(op_.result_bytes(offset)) : calls_.scratch(carried_bytes(bytes));
+    calls_.deliver_later(out, op_.result_bytes(offset), op_.result_bytes(bytes), sums, finish, to_size(count(bytes)),
+                         contributors);
     return sums;
   }
 
@@ -86,6 +87,7 @@ class folding {
 
  private:
   batch& calls_;
+  const reducer& op_;
   const reduction_type& type_;
   std::size_t growth_;
 };
@@ -155,10 +157,10 @@ inline bool reduce_scatter(batch& calls, const transfer& task, cursor& at) {
     for (std::size_t rank = 0; rank != size; next += how.carried_bytes(in.bytes(rank++)))
       how.load(in[rank], 0, in.bytes(rank), next);
   }
-  std::byte* const result = how.result(out, 0, out.bytes, size);
+  std::byte* const result = how.result(out, 0, in.bytes(calls.ranks().rank), size);
   if (in.is_even()) {
-    calls.call(MPI_Reduce_scatter_block, MPI_Ireduce_scatter_block, operand, result, how.count(out.bytes), how.datatype,
-               how.operation);
+    calls.call(MPI_Reduce_scatter_block, MPI_Ireduce_scatter_block, operand, result, how.count(in.bytes(0)),
+               how.datatype, how.operation);
   } else {
     int* const counts = reinterpret_cast<int*>(calls.scratch(size * sizeof(int)));
     for (std::size_t rank = 0; rank != size; ++rank) counts[rank] = how.count(in.bytes(rank));

@@ -2,6 +2,7 @@
 // number of ranks and the tuning alone, so every rank gets the same bits in every call.
 #pragma once
 
+#include "coll/backend/fold.hpp"
 #include "coll/backend/shm/team.hpp"
 
 namespace coll::detail::shm {
@@ -26,7 +27,7 @@ inline void fold_for_all(const team& ranks, const reducer& op, std::size_t bytes
     std::byte* const next = ranks.targets()[rank];
     if (next == nullptr || next == first) continue;
     if (first == nullptr) first = next;
-    else if (std::exchange(is_folded, true)) copy_bytes(next, first, bytes);
+    else if (std::exchange(is_folded, true)) copy_bytes(next, first, op.result_bytes(bytes));
     else op.fold(first, ranks.operands(), ranks.size(), bytes, ranks.size(), next, claims);
   }
   if (!is_folded) op.fold(first, ranks.operands(), ranks.size(), bytes, ranks.size(), nullptr, claims);
@@ -52,18 +53,9 @@ inline void fold_inboxes(const team& ranks, const reducer& op, std::size_t count
   else op.fold(result, ranks.operands(), count, bytes, count);
 }
 
-/// Writes to each target the fold of the operands before it, or up to it. A target may be its rank's operand.
 inline void fold_prefixes(const team& ranks, const reducer& op, std::size_t bytes, fold_scope scope) {
-  std::byte* before = ranks.scratch(1);
-  std::byte* after = ranks.scratch(2);
-  for (std::size_t rank = 0; rank != ranks.size(); ++rank, std::swap(before, after)) {
-    const bool loads = rank == 0 || op.growth() != 1;
-    if (loads) op.load(after, ranks.operands()[rank], bytes);
-    const std::array<const std::byte*, 2> pair{before, loads ? after : ranks.operands()[rank]};
-    if (rank != 0) op.carried().fold(after, pair.data(), 2, bytes * op.growth());
-    if (const std::size_t count = operands_of(scope, rank, ranks.size()); count != 0)
-      op.finish(ranks.targets()[rank], scope == fold_scope::inclusive ? after : before, bytes, count);
-  }
+  detail::fold_prefixes(op, {ranks.operands(), ranks.size()}, ranks.targets(), bytes, scope, ranks.scratch(1),
+                        ranks.scratch(2));
 }
 
 }  // namespace coll::detail::shm

@@ -26,7 +26,8 @@ inline progress agree_and_decline(team& ranks, const cursor& at) {
   const std::size_t count = task.contributors(me, ranks.size());
   const bool is_wanted = ranks.size() > 1 && (task.scope == fold_scope::all ? task.root != me : me + 1 != ranks.size());
   const std::size_t unit = task.op.type->unit;
-  const std::size_t most = task.is_allreduce() ? published_piece(ranks) : one_way_piece(ranks, in.bytes);
+  const std::size_t most = smaller(task.is_allreduce() ? published_piece(ranks) : one_way_piece(ranks, in.bytes),
+                                   task.op.operand_bytes(ranks.layout().slot_bytes));
   const std::size_t piece = in.bytes <= most ? in.bytes : larger(round_down(most, unit), unit);
   return stream(
       ranks, at, in.bytes, piece,
@@ -36,10 +37,10 @@ inline progress agree_and_decline(team& ranks, const cursor& at) {
       [&](std::size_t offset) {
         const std::size_t bytes = piece_length(in.bytes, offset, piece);
         if (count == 0 || bytes == 0) return;
-        std::byte* const result = ranks.target(out, offset);
+        std::byte* const result = ranks.target(out, task.op.result_bytes(offset));
         fold_inboxes(ranks, task.op, count, readable(in, offset, bytes, ranks.scratch()), result, bytes,
                      task.is_allreduce() && count == 2);
-        write(out, offset, bytes, result);
+        write_result(task, offset, bytes, result);
       });
 }
 
@@ -81,9 +82,9 @@ inline void fold_level(team& ranks, const transfer& task, cursor& at, const leve
         const std::size_t count = task.contributors(ranks.rank(), ranks.size());
         if (count == 0) return;
         const std::size_t bytes = piece_length(in.bytes, offset, piece);
-        std::byte* const result = ranks.target(task.out.whole(), offset);
+        std::byte* const result = ranks.target(task.out.whole(), task.op.result_bytes(offset));
         task.op.finish(result, ranks.scratch(1), bytes, count);
-        write(task.out.whole(), offset, bytes, result);
+        write_result(task, offset, bytes, result);
       });
 }
 
@@ -95,6 +96,9 @@ inline algorithm choose_fold(const team& ranks, const transfer& task) {
   if (chosen == algorithm::butterfly && butterfly_piece(ranks, op) == 0) return algorithm::sliced;
   if (chosen == algorithm::ring && (!op.type->commutative || sliced_fold::largest_ring_slice(ranks, op) == 0))
     return algorithm::sliced;
+  // Wider results cannot be folded straight over their operands. Two ranks do best to move no results at all.
+  if (chosen == algorithm::sliced && op.widens() && task.scope == fold_scope::all)
+    return ranks.size() == 2 ? algorithm::flat : algorithm::two_shot;
   return chosen;
 }
 
@@ -131,17 +135,19 @@ inline progress fold_words(team& ranks, const transfer& task, cursor& at) {
 inline progress reduce_scatter(team& ranks, const transfer& task, cursor& at) {
   if (!can_reduce(ranks, task.op)) return agree_and_decline(ranks, at);
   const region& out = task.out.whole();
-  const cells table{ranks, task.in, task.op.type->unit};
+  const std::size_t length = task.op.operand_bytes(out.bytes);
+  const cells table{ranks, smaller(cells{ranks, task.in, task.op.type->unit}.bytes(),
+                                   task.op.operand_bytes(ranks.layout().slot_bytes))};
   return stream(
-      ranks, at, out.bytes, table.bytes(), [&](std::size_t offset) { table.scatter(task.in, offset, flow::both_ways); },
+      ranks, at, length, table.bytes(), [&](std::size_t offset) { table.scatter(task.in, offset, flow::both_ways); },
       [&](std::size_t offset) {
-        const std::size_t bytes = piece_length(out.bytes, offset, table.bytes());
+        const std::size_t bytes = piece_length(length, offset, table.bytes());
         if (bytes == 0) return;
         for (std::size_t rank = 0; rank != ranks.size(); ++rank) ranks.operands()[rank] = table.from_rank(rank);
         ranks.operands()[ranks.rank()] = readable(task.in[ranks.rank()], offset, bytes, ranks.scratch());
-        std::byte* const result = ranks.target(out, offset);
+        std::byte* const result = ranks.target(out, task.op.result_bytes(offset));
         fold_cells(ranks, task.op, result, bytes);
-        write(out, offset, bytes, result);
+        write_result(task, offset, bytes, result);
       });
 }
 

@@ -160,11 +160,12 @@ class shared_buffers_backend final : public backend {
     const std::size_t slice = round_up(round_up(divide_up(bytes, ranks_.size()), line_bytes), unit);
     const std::size_t start = ranks_.rank() * slice;
     const std::size_t end = start + piece_length(bytes, start, slice);
-    const std::size_t piece = cells::largest(ranks_, unit);
+    const std::size_t piece = sliced_fold::largest_slice(ranks_, task.op);
     for (std::size_t at = start; at < end; at += piece) {
       for (std::size_t rank = 0; rank != ranks_.size(); ++rank) {
         ranks_.operands()[rank] = in_.of(rank) + at;
-        ranks_.targets()[rank] = task.contributors(rank, ranks_.size()) != 0 ? out_.of(rank) + at : nullptr;
+        ranks_.targets()[rank] =
+            task.contributors(rank, ranks_.size()) != 0 ? out_.of(rank) + task.op.result_bytes(at) : nullptr;
       }
       task.kind->fold_to_targets(ranks_, task.op, smaller(piece, end - at), task.scope);
     }
@@ -172,13 +173,15 @@ class shared_buffers_backend final : public backend {
 
   void fold_own_part(const transfer& task) const {
     const region& out = task.out.whole();
-    const std::size_t piece = cells::largest(ranks_, task.op.type->unit);
-    for (std::size_t at = 0; at < out.bytes; at += piece) {
+    const std::size_t length = task.op.operand_bytes(out.bytes);
+    const std::size_t piece = sliced_fold::largest_slice(ranks_, task.op);
+    for (std::size_t at = 0; at < length; at += piece) {
       for (std::size_t rank = 0; rank != ranks_.size(); ++rank)
         ranks_.operands()[rank] = in_.of(rank) + task.in.start(ranks_.rank()) + at;
-      const std::size_t bytes = smaller(piece, out.bytes - at);
-      task.op.fold(ranks_.target(out, at), ranks_.operands(), ranks_.size(), bytes, ranks_.size());
-      write(out, at, bytes, ranks_.target(out, at));
+      const std::size_t bytes = smaller(piece, length - at);
+      std::byte* const result = ranks_.target(out, task.op.result_bytes(at));
+      task.op.fold(result, ranks_.operands(), ranks_.size(), bytes, ranks_.size());
+      write_result(task, at, bytes, result);
     }
   }
 

@@ -11,7 +11,7 @@ class sliced_fold {
   /// Rank r folds slice r. That comes in cell r of each outbox, and its result goes back in the same cells. So each
   /// line crosses twice, and a rank writes only lines that it has just read.
   [[gnu::noinline]] static progress sliced(team& ranks, const transfer& task, cursor& at) {
-    const sliced_fold job{ranks, task, cells::largest(ranks, task.op.type->unit)};
+    const sliced_fold job{ranks, task, largest_slice(ranks, task.op)};
     if (at.steps != 0) {
       ranks.keep_outbox();
       job.fold_own_slice(at.offset, nullptr);
@@ -24,10 +24,10 @@ class sliced_fold {
   /// The same, but rank r publishes its result once, in its own cell. In a step, a slot then has one writer or only
   /// readers, so short slices may lie side by side.
   [[gnu::noinline]] static progress two_shot(team& ranks, const transfer& task, cursor& at) {
-    const sliced_fold job{ranks, task, cells::largest(ranks, task.op.type->unit)};
+    const sliced_fold job{ranks, task, largest_slice(ranks, task.op)};
     if (at.steps != 0) {
       job.take_results(at.offset, false);
-      job.fold_own_slice(at.offset, ranks.outbox(job.chunk_) + ranks.rank() * job.slice_);
+      job.fold_own_slice(at.offset, ranks.outbox(job.span_) + ranks.rank() * job.cell_);
       at.offset += job.chunk_;
     }
     job.fill_cells(at.offset, false);
@@ -48,13 +48,19 @@ class sliced_fold {
       at.part = 0;
     }
     if (const std::size_t own = at.offset + ranks.rank() * job.slice_, bytes = job.bytes_at(own); bytes != 0)
-      task.op.load(ranks.outbox(job.chunk_), readable(job.in_, own, bytes, ranks.scratch()), bytes);
+      task.op.load(ranks.outbox(job.span_), readable(job.in_, own, bytes, ranks.scratch()), bytes);
     return job.end_step(at);
+  }
+
+  /// The most whose result a cell holds.
+  static std::size_t largest_slice(const team& ranks, const reducer& op) {
+    return op.operand_bytes(cells::largest(ranks, op.result_bytes(op.type->unit)));
   }
 
   /// 0 if not even one unit fits.
   static std::size_t largest_ring_slice(const team& ranks, const reducer& op) {
-    const std::size_t room = smaller(ranks.layout().slot_bytes / (op.growth() + 1), cached_piece_bytes);
+    const std::size_t room =
+        smaller(ranks.layout().slot_bytes / (op.growth() + op.result_bytes(1)), cached_piece_bytes);
     return round_down(round_down(room, cache_line), op.type->unit);
   }
 
@@ -65,7 +71,9 @@ class sliced_fold {
         in_(task.in.whole()),
         out_(task.out.whole()),
         slice_(even_slice(divide_up(in_.bytes, ranks.size()), largest, task.op.type->unit)),
-        chunk_(slice_ * ranks.size()) {}
+        chunk_(slice_ * ranks.size()),
+        cell_(task.op.result_bytes(slice_)),
+        span_(task.op.result_bytes(chunk_)) {}
 
   /// All chunks are equally full, or the first ranks would have more to fold.
   static std::size_t even_slice(std::size_t share, std::size_t largest, std::size_t unit) {
@@ -83,10 +91,11 @@ class sliced_fold {
   [[gnu::noinline]] void fill_cells(std::size_t at, bool has_result) const {
     for (std::size_t rank = 0; rank != ranks_.size(); ++rank) {
       if (rank == ranks_.rank()) continue;
-      std::byte* const cell = ranks_.outbox(chunk_) + rank * slice_;
+      std::byte* const cell = ranks_.outbox(span_) + rank * cell_;
       const std::size_t offset = at + rank * slice_;
       const std::size_t taken = has_result ? bytes_at(offset - 2 * chunk_) : 0;
-      take_and_refill(cell, {&out_, offset - 2 * chunk_, taken}, {&in_, offset, bytes_at(offset)});
+      take_and_refill(cell, {&out_, task_.op.result_bytes(offset - 2 * chunk_), task_.op.result_bytes(taken)},
+                      {&in_, offset, bytes_at(offset)});
     }
   }
 
@@ -96,16 +105,16 @@ class sliced_fold {
     const std::size_t offset = at + me * slice_;
     const std::size_t bytes = bytes_at(offset);
     if (bytes == 0) return;
-    std::byte* const result = gets_result(me) ? ranks_.target(out_, offset) : nullptr;
+    std::byte* const result = gets_result(me) ? ranks_.target(out_, task_.op.result_bytes(offset)) : nullptr;
     for (std::size_t rank = 0; rank != ranks_.size(); ++rank) {
-      std::byte* const cell = ranks_.inbox(rank, chunk_) + me * slice_;
+      std::byte* const cell = ranks_.inbox(rank, span_) + me * cell_;
       ranks_.operands()[rank] = rank == me ? readable(in_, offset, bytes, ranks_.scratch()) : cell;
       ranks_.targets()[rank] = rank == me ? result : gets_result(rank) ? cell : nullptr;
     }
     if (published == nullptr) task_.kind->fold_to_targets(ranks_, task_.op, bytes, task_.scope);
     else if (task_.is_allreduce()) fold_cells(ranks_, task_.op, result, bytes, published);
     else fold_cells(ranks_, task_.op, result != nullptr ? result : published, bytes);
-    if (result != nullptr) write(out_, offset, bytes, result);
+    if (result != nullptr) write_result(task_, offset, bytes, result);
   }
 
   /// Of the chunk before `at`, from the ranks that have published them. Each rank begins with another.
@@ -114,7 +123,7 @@ class sliced_fold {
     for (std::size_t turn = 1; at != 0 && gets_result(ranks_.rank()) && turn != size; ++turn) {
       const std::size_t rank = (ranks_.rank() + turn) % size;
       const std::size_t offset = at - chunk_ + (is_ring ? (rank + size - 1) % size : rank) * slice_;
-      write(out_, offset, bytes_at(offset), ranks_.inbox(rank, chunk_) + (is_ring ? carried() : rank * slice_));
+      write_result(task_, offset, bytes_at(offset), ranks_.inbox(rank, span_) + (is_ring ? carried() : rank * cell_));
     }
   }
 
@@ -126,7 +135,7 @@ class sliced_fold {
     const std::size_t offset = at + owner * slice_;
     const std::size_t bytes = bytes_at(offset);
     if (bytes == 0) return;
-    std::byte* const total = ranks_.inbox(owner, chunk_);
+    std::byte* const total = ranks_.inbox(owner, span_);
     const std::byte* own = readable(in_, offset, bytes, ranks_.scratch());
     if (op.growth() != 1) op.load(ranks_.scratch(1), std::exchange(own, ranks_.scratch(1)), bytes);
     ranks_.operands()[0] = total;
@@ -134,9 +143,9 @@ class sliced_fold {
     op.carried().fold(total, ranks_.operands(), 2, bytes * op.growth(), 1, nullptr,
                       claim_operand(ranks_, op, 0, bytes));
     if (hop + 1 != ranks_.size()) return;
-    std::byte* const result = ranks_.outbox(chunk_) + carried();
+    std::byte* const result = ranks_.outbox(span_) + carried();
     op.finish(result, total, bytes, ranks_.size());
-    write(out_, offset, bytes, result);
+    write_result(task_, offset, bytes, result);
   }
 
   team& ranks_;
@@ -145,6 +154,8 @@ class sliced_fold {
   const region& out_;
   std::size_t slice_;
   std::size_t chunk_;
+  std::size_t cell_;  ///< Room for the result of a slice.
+  std::size_t span_;  ///< The same for a chunk.
 };
 
 }  // namespace coll::detail::shm

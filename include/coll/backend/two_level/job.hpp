@@ -108,11 +108,11 @@ class job {
     return partition::listed({&parts[side * node_size], node_size});
   }
 
-  /// `operands` in the form that partial folds take. Half precision is widened into `room`.
+  /// `operands` in the form that partial folds take. Narrow ones are widened into `room`.
   [[nodiscard, gnu::noinline]] region carried(const region& operands, std::byte* room) const {
     if (growth() == 1) return operands;
-    task->op.load(room, readable(operands, 0, operands.bytes, room + operands.bytes), operands.bytes);
-    return describe_bytes(room, 2 * operands.bytes);
+    task->op.load(room, readable(operands, 0, operands.bytes, room + (growth() - 1) * operands.bytes), operands.bytes);
+    return describe_bytes(room, growth() * operands.bytes);
   }
 
   /// Combines two carried operands. `result` may be either.
@@ -121,10 +121,21 @@ class job {
     partial.op().fold(result, operands, 2, bytes);
   }
 
-  /// Turns the carried fold of `contributors` ranks into `bytes` of the result, where it is.
-  [[gnu::noinline]] void finish(std::byte* total, std::size_t bytes, std::size_t contributors) {
-    if (growth() == 1 && task->op.type->kind != op_kind::mean) return;
-    partial.attempt([&] { task->op.finish(total, total, bytes, contributors); });
+  /// Whether a result is shorter than its carried form. If so, it is half as long.
+  [[nodiscard]] bool narrows() const { return task->op.result_bytes(1) != growth(); }
+
+  /// Turns the carried fold of `contributors` ranks into the result for `bytes` of the input. That stays where it is,
+  /// unless it `narrows`: then it may go to any lower address.
+  [[gnu::noinline]] void finish(std::byte* result, const std::byte* total, std::size_t bytes,
+                                std::size_t contributors) {
+    if (!narrows() && task->op.type->kind != op_kind::mean) return;
+    partial.attempt([&] { task->op.finish(result, total, bytes, contributors); });
+  }
+
+  /// The same in place, and then gives the output that stretch.
+  [[gnu::noinline]] void deliver(std::byte* total, std::size_t offset, std::size_t bytes, std::size_t contributors) {
+    finish(total, total, bytes, contributors);
+    write_result(*task, offset, bytes, total);
   }
 
   /// Starts a transfer among the ranks of this node. `root` is a place in the node.

@@ -54,8 +54,10 @@ class lanes {
 
   /// Starts to join all lanes of the node in the output of its rank `root`, or of all.
   void deliver(std::size_t root) const {
-    // Off the root, the input tells the sizes.
-    divide(work_.task->plays_root(work_.rank) ? work_.out() : work_.in(), offset);
+    // Off the root, only the sizes count.
+    const std::size_t growth = work_.task->op.type != nullptr ? work_.task->op.result_bytes(1) : 1;
+    divide(work_.task->plays_root(work_.rank) ? work_.out() : work_.in().window(0, work_.in().bytes * growth),
+           offset * growth, growth);
     work_.gather_parts(own, root);
   }
 

@@ -169,8 +169,7 @@ inline bool fold_node_totals(job& work, position at) {
   else work.fold(run, chunk.own, run, carried);
   if (chunk.distance != last) return true;
   if (work.node != last) work.fold(lower, lower, higher, carried);
-  work.finish(lower, bytes, work.nodes.ranks());
-  write(work.out(), chunk.offset, bytes, lower);
+  work.deliver(lower, chunk.offset, bytes, work.nodes.ranks());
   return true;
 }
 
@@ -190,8 +189,7 @@ inline bool deliver_part_of_total(job& work, position at) {
   const partition& parts = work.task->in;
   if (at.step == 0) return tell_node(work, parts.start(work.nodes.ranks()) * work.growth()), false;
   std::byte* const total = payload(work) + parts.start(work.rank) * work.growth();
-  work.finish(total, work.out().bytes, work.nodes.ranks());
-  write(work.out(), 0, work.out().bytes, total);
+  work.deliver(total, 0, parts.bytes(work.rank), work.nodes.ranks());
   return true;
 }
 

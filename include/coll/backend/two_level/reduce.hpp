@@ -16,9 +16,7 @@ inline bool fold_to_leader(job& work, position) {
 inline bool deliver_total(job& work, position at) {
   const std::size_t bytes = work.in().bytes;
   if (at.step == 0) return tell_node(work, work.holds_root(work.node) ? bytes * work.growth() : 0), false;
-  if (!work.task->plays_root(work.rank)) return true;
-  work.finish(payload(work), bytes, work.nodes.ranks());
-  write(work.out(), 0, bytes, payload(work));
+  if (work.task->plays_root(work.rank)) work.deliver(payload(work), 0, bytes, work.nodes.ranks());
   return true;
 }
 
@@ -35,13 +33,15 @@ inline bool fold_to_lanes(job& work, position at) {
 inline bool deliver_lanes(job& work, position at) {
   if (!work.holds_root(work.node)) return true;
   const lanes chunk{work, at.chunk};
-  work.finish(chunk.own, chunk.own_bytes, work.nodes.ranks());
+  // The lanes of an allreduce have come as results.
+  if (!work.task->is_allreduce()) work.finish(chunk.own, chunk.own, chunk.own_bytes, work.nodes.ranks());
   chunk.deliver(work.root_index());
   return true;
 }
 
 /// The allreduce of each lane among the nodes. The number of nodes is split into small factors. At each level, a group
-/// of that many nodes divides what each of them holds, and each folds one share. The shares then return the same way.
+/// of that many nodes divides what each of them holds, and each folds one share. The shares then return the same way,
+/// as finished results.
 class shared_out_fold {
  public:
   static bool run(job& work, position at) {
@@ -83,8 +83,7 @@ class shared_out_fold {
   bool step(std::size_t number) {
     std::size_t levels = 1;
     for (enter(0); !is_top(); enter(levels++)) continue;
-    // Two nodes that trade all they hold send as much as if they shared it out, and need no step back.
-    const std::size_t returns = size_ == 2 ? levels - 1 : levels;
+    const std::size_t returns = trades_all() ? levels - 1 : levels;
     if (number != 0 && number <= levels) enter(number - 1), fold_share();
     if (number == levels + returns) return true;
     const bool folds = number < levels;
@@ -92,9 +91,9 @@ class shared_out_fold {
     for (std::size_t turn = 1; turn != size_; ++turn) {
       const std::size_t other = (member_ + turn) % size_;
       const std::size_t peer = chunk_.peer(work_.node + (other - member_) * stride_, lane_);
-      if (folds) work_.receive(landing(other), bytes_of(member_), peer);
-      else work_.receive(share(other), bytes_of(other), peer);
-      work_.send(share(folds ? other : member_), bytes_of(folds ? other : member_), peer);
+      work_.receive(folds ? landing(other) : result(other), folds ? bytes_of(member_) : narrowed(bytes_of(other)),
+                    peer);
+      work_.send(folds ? share(other) : result(member_), folds ? bytes_of(other) : narrowed(bytes_of(member_)), peer);
     }
     return false;
   }
@@ -105,7 +104,7 @@ class shared_out_fold {
     for (stride_ = 1;; stride_ *= size_) {
       size_ = group_size(work_, work_.nodes.count() / stride_);
       member_ = work_.node / stride_ % size_;
-      spacing_ = is_top() && size_ == 2 ? 0 : round_up(divide_up(bytes_, size_), work_.unit() * work_.growth());
+      spacing_ = trades_all() ? 0 : round_up(divide_up(bytes_, size_), work_.unit() * work_.growth());
       if (level-- == 0) return;
       data_ = share(member_);
       bytes_ = bytes_of(member_);
@@ -117,9 +116,18 @@ class shared_out_fold {
     for (std::size_t other = 0; other != size_; ++other)
       work_.shares[other] = other == member_ ? share(member_) : landing(other);
     work_.partial.op().fold(share(member_), work_.shares.data(), size_, bytes_of(member_));
+    if (is_top())
+      work_.finish(result(member_), share(member_), bytes_of(member_) / work_.growth(), work_.nodes.ranks());
   }
 
   [[nodiscard]] bool is_top() const { return stride_ * size_ == work_.nodes.count(); }
+  /// Two nodes that trade all they hold need no step back. They send no more for it, unless results are narrower.
+  [[nodiscard]] bool trades_all() const { return is_top() && size_ == 2 && !work_.narrows(); }
+  [[nodiscard]] std::size_t narrowed(std::size_t bytes) const { return work_.narrows() ? bytes / 2 : bytes; }
+  /// Lanes are finished in order, so their results can close up over what has been folded.
+  [[nodiscard]] std::byte* result(std::size_t member) const {
+    return chunk_.own + narrowed(to_size(share(member) - chunk_.own));
+  }
   [[nodiscard]] std::byte* share(std::size_t member) const { return data_ + smaller(member * spacing_, bytes_); }
   [[nodiscard]] std::byte* landing(std::size_t member) const { return incoming_ + member * spacing_; }
   [[nodiscard]] std::size_t bytes_of(std::size_t member) const {

@@ -20,8 +20,7 @@ inline bool scan_on_node(job& work, bool is_last_step, std::size_t offset, std::
   if (contributors == 0) return true;
   std::byte* const result = operands_of(scope, work.index, 0) == 0 ? before : room;
   if (work.node != 0 && result == room) work.fold(result, before, room, carried);
-  work.finish(result, bytes, contributors);
-  write(work.out(), offset, bytes, result);
+  work.deliver(result, offset, bytes, contributors);
   return true;
 }
 
@@ -81,7 +80,7 @@ inline const algorithm* scan(job& work) {
   if (rides(work, work.in().bytes * work.nodes.count())) return &short_scan;
   if (!work.has_two_levels()) return nullptr;
   plan_lanes(work, 2);
-  work.workspace = work.take((1 + work.growth()) * work.lanes * work.piece * work.growth());
+  work.workspace = work.take((work.growth() != 1 ? 3 : 2) * work.lanes * work.piece * work.growth());
   return &long_scan;
 }
 
