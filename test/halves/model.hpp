@@ -11,7 +11,7 @@ using coll::bfloat16;
 
 /// In runs of `per_node` ranks, unless the job has nodes of its own.
 inline coll::communicator_options on_nodes(int per_node, coll::transport way = coll::transport::automatic) {
-  return {coll::checks::standard, way, coll::no_timeout, testing::is_on_one_machine() ? per_node : 1000};
+  return {.transport = way, .ranks_per_node = testing::is_on_one_machine() ? per_node : 1000};
 }
 
 /// Whole numbers that `T` holds, but whose sums it does not. Those are exact in any wider type, in any order.

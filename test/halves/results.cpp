@@ -87,9 +87,10 @@ void check_all_forms(Op op, std::size_t longest) {
   };
   check(testing::world(), {0, 1, 30, 1500, longest});
   check(testing::shrunk(), {5, 40, 90, 200, 400, 1100});
-  if (testing::world().options().transport == coll::transport::mpi || testing::world().size() < 3) return;
+  if (testing::world().size() < 3) return;
   // Nodes of one rank, and nodes with more ranks than lanes.
-  for (const int per_node : {1, 3}) check(testing::shrunk(on_nodes(per_node)), {5, 40, 200, 1100});
+  for (const int per_node : {1, 3})
+    check(testing::shrunk(on_nodes(per_node, *testing::world().options().transport)), {5, 40, 200, 1100});
 }
 
 }  // namespace

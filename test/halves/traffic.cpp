@@ -75,3 +75,9 @@ TEST_CASE("in two levels, partial sums cross as floats and results as 16 bits" *
   CHECK(bytes_for_each(n, [&] { coll::allreduce(comm, wide); }) == about((4 + 4) * other_nodes));
   CHECK(bytes_for_each(n, [&] { coll::allreduce(comm, narrow); }) == about((4 + 2) * other_nodes));
 }
+
+TEST_CASE("ranks that share a network leave an allreduce to MPI's ring" * testing::several_ranks_on_one_machine) {
+  const coll::communicator comm = testing::fresh(on_nodes(3, coll::transport::mpi));
+  std::vector<bfloat16> data(n);
+  if (comm.size() > 3) CHECK(bytes_for_each(n, [&] { coll::allreduce(comm, data); }) == about(0));
+}
