@@ -1,7 +1,9 @@
 // Reductions into an output of a wider type.
 #include "pins.hpp"
 
-namespace pins {
+namespace wide_pins {
+
+using namespace pins;
 
 using halves = std::vector<coll::bfloat16>;
 extern const halves h;
@@ -22,4 +24,4 @@ BOTH_GIVE(coll::scan, coll::iscan, (comm, v, lvalue<std::vector<double>>()), voi
 BOTH_GIVE(coll::exscan, coll::iexscan, (comm, lvalue<int>(), lvalue<long>(), 0), void);
 GIVES((coll::ireduce_scatter(comm, h, temporary<floats>())), coll::request<floats>);
 
-}  // namespace pins
+}  // namespace wide_pins
