@@ -5,6 +5,7 @@
 #include "exchanges.hpp"
 #include "fused.hpp"
 #include "growth.hpp"
+#include "halves.hpp"
 #include "memory.hpp"
 #include "messages.hpp"
 #include "migration.hpp"
@@ -12,13 +13,15 @@
 #include "programs.hpp"
 #include "redistribution.hpp"
 #include "run_time.hpp"
+#include "shards.hpp"
 #include "timeouts.hpp"
 #include "tune.hpp"
 
 int main(int argc, char** argv) {
   using namespace bench;
-  return run_tool(argc, argv,
-                  {collectives(), shared(), fixed_root(), axes(), fused(), run_time(), messages(), timeouts(),
-                   overlap(), exchanges(), migrations(), redistributions(), arrays(), memory(), growth(), programs()},
-                  tune);
+  return run_tool(
+      argc, argv,
+      {collectives(), shared(), fixed_root(), axes(), fused(), halves(), shards(), run_time(), messages(), timeouts(),
+       overlap(), exchanges(), migrations(), redistributions(), arrays(), memory(), growth(), programs()},
+      tune);
 }

@@ -5,6 +5,27 @@
 
 using namespace testing;
 
+TEST_CASE("a wider output is staged") {
+  usual_and_small([](const coll::communicator& comm) {
+    const int r = comm.rank(), p = comm.size(), n = 700;
+    const own_stream stream;
+    const coll::device_queue queue{comm, stream};
+    // 256 + 1 is no bfloat16.
+    const auto value = [](int rank, int i) { return float(rank == 0 ? 256 : i % 7); };
+    const auto total = [&](int i) { return value(0, i) + float(p - 1) * value(1, i); };
+    const auto in = upload(generated(n * p, [&](int i) { return coll::bfloat16{value(r, i)}; }));
+    device_tensor<float> sums{n * p}, started{n * p}, shard{n};
+    coll::allreduce(comm, in, sums);
+    CHECK(comm.last_path() == (p == 1 ? coll::path::local : coll::path::staged));
+    coll::iallreduce(comm, in, started).wait();
+    coll::reduce_scatter(queue, in, shard);
+    queue.synchronize();
+    CHECK(download(sums) == generated(n * p, total));
+    CHECK(download(started) == generated(n * p, total));
+    CHECK(download(shard) == generated(n, [&](int i) { return total(r * n + i); }));
+  });
+}
+
 TEST_CASE("a queue's calls lie between the stream's other work, and the host does not wait") {
   usual_and_small([](const coll::communicator& comm) {
     const int r = comm.rank(), p = comm.size(), n = 4 * 5 * 6, left = (r + p - 1) % p;

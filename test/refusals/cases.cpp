@@ -71,6 +71,14 @@ void calls(const coll::communicator& comm, std::vector<float>& v, const std::vec
   (void)coll::sum(comm, v);
 #elif CASE == 43  // buffer of T with N axes or more
   coll::redistribution<float, 1>{}(v, whole);
+#elif CASE == 61  // or_the_output_a_wider_one
+  std::vector<short> narrower;
+  coll::reduce_scatter(comm, whole, narrower);
+#elif CASE == 62  // wider_output_needs_a_built_in_reduction
+  std::vector<double> wider;
+  coll::allreduce(comm, v, wider, [](double a, double b) { return a + b; });
+#elif CASE == 63  // no_temporary
+  coll::scan(comm, v, std::vector<double>(3));
 #else
   coll::migrate(comm, whole, v);
   (void)coll::shared_by_id(comm, whole);

@@ -7,6 +7,7 @@
 #include "coll/core/interface.hpp"
 #include "coll/data/any_op.hpp"
 #include "coll/data/any_view.hpp"
+#include "coll/data/widening.hpp"
 #include "coll/memory/device.hpp"
 
 namespace coll::detail {
@@ -21,6 +22,7 @@ struct operands {
   std::vector<std::size_t>* result_counts = nullptr;  ///< Set if it is ragged.
   reducer op{};
   bool is_untyped = false;  ///< Whether the compiler could not check that the types and the reduction fit.
+  widening wider;           ///< What `op` points to, if the output has a wider type than the input.
 };
 
 /// The arguments that are no buffers. A call reads `count_source`s only while it begins.

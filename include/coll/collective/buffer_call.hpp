@@ -31,8 +31,8 @@ class buffer_call : public collective {
     signature_.form = form;
     signature_.element = in_.element;
     signature_.reduction = op().type;
-    if (buffers_.is_untyped) require_fitting_types();
     if (options_.root) signature_.root = to_size(checked_rank(value_of(*options_.root), comm_->size(), "root", site()));
+    if (buffers_.is_untyped) require_fitting_types();
   }
 
   /// Of a list of buffers, ranks agree on the length of each.
@@ -125,7 +125,8 @@ class buffer_call : public collective {
 
  private:
   [[gnu::noinline]] void require_fitting_types() {
-    require_same_type(in_, out_, site());
+    if (!op().widens()) require_same_type(in_, out_, site());
+    else if (is_root() && overlap(in_, out_)) site().fail({"the input and the wider output overlap"});
     if (op().type != nullptr && op().type->fold == nullptr)
       fail_like_all({op().type->name.text, " is not defined for ", in_.element->name});
   }

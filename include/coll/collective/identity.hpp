@@ -82,7 +82,9 @@ struct with_any_identity {
 
 template <class T, class Op>
 struct with_identity {
-  [[nodiscard]] const void* identity_as(dtype) const { return identity ? std::addressof(*identity) : nullptr; }
+  [[nodiscard]] const void* identity_as(dtype type) const {
+    return identity && type == dtype_of<T> ? std::addressof(*identity) : nullptr;
+  }
 
   /// Empty if it does not fit.
   std::conditional_t<large_element<T>, std::shared_ptr<const T>, std::optional<T>> identity;

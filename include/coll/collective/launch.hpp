@@ -2,6 +2,7 @@
 #pragma once
 
 #include "coll/collective/arguments.hpp"
+#include "coll/collective/wide_output.hpp"
 #include "coll/comm/communicator.hpp"
 #include "coll/comm/each.hpp"
 #include "coll/comm/request.hpp"
@@ -66,7 +67,16 @@ operands::operands(In& input, Out& output, Op& reduction)
     else maker = maker_of(output.value);
   }
   if constexpr (run_time_buffer<In> || run_time_buffer<Out>) share_element_type(in, out), is_untyped = true;
-  if constexpr (!std::same_as<Op, no_reduction>) {
+  if constexpr ((wider_than<Out, In> || may_be_wider_than<Out, In>) && is_built_in<Op>())
+    if (widens(in.element->code, out.element->code)) {
+      // For an `any_view` on either side, the compiler has not checked that the reduction exists.
+      using wide = std::conditional_t<wider_than<Out, In>, element_of<Out>, any_element>;
+      op = wider.describe<canonical_t<element_of<In>>, canonical_t<element_of<Out>>>(
+          *in.element, *out.element, detail::describe_reduction<wide>(reduction, *out.element));
+      is_untyped = true;
+      return;
+    }
+  if constexpr (!std::same_as<Op, no_reduction> && !wider_than<Out, In>) {
     op = detail::describe_reduction<typename elements_in<In>::value_type>(reduction, *in.element);
     is_untyped = is_untyped || op.type->fold == nullptr;
   }

@@ -56,13 +56,14 @@ class riding_call : public buffer_call {
   void fold_parts(const transfer& task) const {
     const region& out = task.out.whole();
     if (out.bytes == 0) return;
+    const std::size_t bytes = task.op.operand_bytes(out.bytes);
     small_list<std::byte, 2 * riders::most_bytes> room(size() * out.bytes);
     small_list<const std::byte*, 8> operands;
     for (std::size_t sender = 0; sender != size(); ++sender) {
       const region part = dispatch(&riding_call::part_from, *this, sender, task);
-      operands.push_back(readable(part, 0, out.bytes, &room[sender * out.bytes]));
+      operands.push_back(readable(part, 0, bytes, &room[sender * out.bytes]));
     }
-    task.op.fold(room.data(), operands.data(), size(), out.bytes, size());
+    task.op.fold(room.data(), operands.data(), size(), bytes, size());
     write(out, 0, out.bytes, room.data());
   }
 

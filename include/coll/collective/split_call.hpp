@@ -40,7 +40,7 @@ class even_split_call final : public split_call {
 
   transfer transfer_data() override {
     if (asks_root() && !is_root()) provide_output(even_part(root_shape()));
-    return transfer_parts(partition::even(in_, out_.bytes));
+    return transfer_parts(partition::even(in_, out_.count() * in_.element->size));
   }
 };
 

@@ -382,7 +382,8 @@ class collective : public queued_call {
             speed,
             copies,
             is_request() && kit_->is_persistent,
-            vote_ && vote_->chosen == path::mpi};
+            vote_ && vote_->chosen == path::mpi,
+            is_request() && !is_in_call_order};
   }
 
   /// Inside a blocking call of MPI's, nothing of coll's advances. So one is made only on a bare communicator, or once

@@ -41,6 +41,7 @@ class context_setup {
     else made->places.discover(made->internal, chosen.ranks_per_node, site);
     made->ranks.regroups_reductions =
         made->places.on_one_machine && made->size() > 2 && mpi::may_be(mpi::flavor::mpich);
+    if (made->places.nodes.count() > 1) made->ranks.crowd = made->places.nodes.largest();
     sweep();
     if (reuses) made->form_team(std::exchange(spare_, nullptr));
     else form_team(chosen);

@@ -12,6 +12,7 @@ struct group {
   std::size_t size = 0;
   bool regroups_reductions = false;
   limits bounds{};
+  std::size_t crowd = 1;  ///< The most ranks that share one node's network. 1 where there is only one node.
 };
 
 /// On one machine MPICH 5 regroups a commutative reduction after a few calls, which changes the bits.
