@@ -15,7 +15,8 @@ template <returnable_buffer In>
                                                     detail::new_result<In>{});
 }
 
-/// The same, for inputs of one length, into `out`, which has that many elements for each rank.
+/// The same, for inputs of one length, into `out`, which has that many elements for each rank. Wherever an output is
+/// given, `in` may be this rank's own slice of it.
 template <buffer In, output_for<In> Out>
 void allgather(const communicator& comm, In&& in, Out&& out,
                std::source_location where = std::source_location::current()) {

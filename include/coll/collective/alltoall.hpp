@@ -4,6 +4,12 @@
 #include "coll/collective/launch.hpp"
 
 namespace coll {
+namespace detail {
+
+template <class In>
+using new_rows = returned<ragged<tensor_for<In>>>;
+
+}  // namespace detail
 
 /// Cuts the input into equal parts, one for each rank, and returns the parts for this rank in rank order, in the shape
 /// of the input. Ranks agree on the element type and the length.
@@ -102,6 +108,38 @@ void alltoallv(const communicator& comm, In&& in, Sent&& sent, Out&& out, Receiv
   coll::alltoallv(comm, in, out, sent, received, where);
 }
 
+/// Sends the next `send_counts[r]` rows, the indices of an axis, to each rank r. Returns what arrives, joined along
+/// that axis, and its counts in rows. Ranks agree on the element type, the axis and all other extents.
+template <returnable_buffer In, part_list Sent>
+[[nodiscard]] ragged<tensor_for<In>> alltoallv(const communicator& comm, In&& in, Sent&& send_counts, axis along,
+                                               std::source_location where = std::source_location::current()) {
+  return detail::run<detail::ragged_alltoall_call>(comm, {{"alltoallv", where}, send_counts, along}, in,
+                                                   detail::new_rows<In>{});
+}
+
+/// The same, where all ranks know how many rows they will receive.
+template <returnable_buffer In, part_list Sent, part_list Received>
+[[nodiscard]] ragged<tensor_for<In>> alltoallv(const communicator& comm, In&& in, Sent&& send_counts,
+                                               Received&& receive_counts, axis along,
+                                               std::source_location where = std::source_location::current()) {
+  return detail::run<detail::ragged_alltoall_call>(comm, {{"alltoallv", where}, send_counts, receive_counts, along}, in,
+                                                   detail::new_rows<In>{});
+}
+
+/// The same, into `out`, which has exactly that many rows.
+template <buffer In, output_for<In> Out, part_list Sent, part_list Received>
+void alltoallv(const communicator& comm, In&& in, Out&& out, Sent&& send_counts, Received&& receive_counts, axis along,
+               std::source_location where = std::source_location::current()) {
+  detail::run<detail::ragged_alltoall_call>(comm, {{"alltoallv", where}, send_counts, receive_counts, along}, in, out);
+}
+
+/// The same in the order of MPI's arguments.
+template <buffer In, placed_list Sent, output_for<In> Out, part_list Received>
+void alltoallv(const communicator& comm, In&& in, Sent&& sent, Out&& out, Received&& received, axis along,
+               std::source_location where = std::source_location::current()) {
+  coll::alltoallv(comm, in, out, sent, received, along, where);
+}
+
 /// Starts `alltoallv`; `wait` returns the result.
 template <returnable_buffer In, part_list Sent>
 request<ragged<vector_for<In>>> ialltoallv(const communicator& comm, In&& in, Sent&& send_counts,
@@ -134,13 +172,45 @@ request_for<Out> ialltoallv(const communicator& comm, In&& in, Sent&& sent, Out&
   return coll::ialltoallv(comm, std::forward<In>(in), std::forward<Out>(out), sent, received, where);
 }
 
+/// Starts `alltoallv` along an axis; `wait` returns the result.
+template <returnable_buffer In, part_list Sent>
+request<ragged<tensor_for<In>>> ialltoallv(const communicator& comm, In&& in, Sent&& send_counts, axis along,
+                                           std::source_location where = std::source_location::current()) {
+  return detail::start<detail::ragged_alltoall_call>(comm, {{"ialltoallv", where}, send_counts, along},
+                                                     std::forward<In>(in), detail::new_rows<In>{});
+}
+
+/// Starts `alltoallv` along an axis, with known counts.
+template <returnable_buffer In, part_list Sent, part_list Received>
+request<ragged<tensor_for<In>>> ialltoallv(const communicator& comm, In&& in, Sent&& send_counts,
+                                           Received&& receive_counts, axis along,
+                                           std::source_location where = std::source_location::current()) {
+  return detail::start<detail::ragged_alltoall_call>(comm, {{"ialltoallv", where}, send_counts, receive_counts, along},
+                                                     std::forward<In>(in), detail::new_rows<In>{});
+}
+
+/// Starts `alltoallv` along an axis, with known counts, into `out`.
+template <buffer In, request_output_for<In> Out, part_list Sent, part_list Received>
+request_for<Out> ialltoallv(const communicator& comm, In&& in, Out&& out, Sent&& send_counts, Received&& receive_counts,
+                            axis along, std::source_location where = std::source_location::current()) {
+  return detail::start<detail::ragged_alltoall_call>(comm, {{"ialltoallv", where}, send_counts, receive_counts, along},
+                                                     std::forward<In>(in), std::forward<Out>(out));
+}
+
+/// The same in the order of MPI's arguments.
+template <buffer In, placed_list Sent, request_output_for<In> Out, part_list Received>
+request_for<Out> ialltoallv(const communicator& comm, In&& in, Sent&& sent, Out&& out, Received&& received, axis along,
+                            std::source_location where = std::source_location::current()) {
+  return coll::ialltoallv(comm, std::forward<In>(in), std::forward<Out>(out), sent, received, along, where);
+}
+
 template <class... Arguments, class Rule = detail::broken_rule<Arguments...>>
 void alltoall(detail::last_resort, Arguments&&...) = delete;  // (comm, in, [out,] [split_axis, join_axis])
 template <class... Arguments, class Rule = detail::broken_rule<Arguments...>>
 void ialltoall(detail::last_resort, Arguments&&...) = delete;  // (comm, in, [out,] [split_axis, join_axis])
 template <class... Arguments, class Rule = detail::broken_rule<Arguments...>>
-void alltoallv(detail::last_resort, Arguments&&...) = delete;  // (comm, buffer, [writable buffer,] counts, [counts])
+void alltoallv(detail::last_resort, Arguments&&...) = delete;  // (comm, in, [out,] counts, [counts,] [axis])
 template <class... Arguments, class Rule = detail::broken_rule<Arguments...>>
-void ialltoallv(detail::last_resort, Arguments&&...) = delete;  // (comm, buffer, [writable buffer,] counts, [counts])
+void ialltoallv(detail::last_resort, Arguments&&...) = delete;  // (comm, in, [out,] counts, [counts,] [axis])
 
 }  // namespace coll

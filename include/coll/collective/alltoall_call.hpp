@@ -44,10 +44,19 @@ class uneven_alltoall_call : public riding_call {
   region detached_;
 };
 
-/// Flat parts of given lengths. At first each rank tells each other its digest and a `note`.
-class ragged_alltoall_call final : public ragged_call<uneven_alltoall_call> {
+/// Parts of given lengths, flat or along an axis. At first each rank tells each other its digest and a `note`.
+class ragged_alltoall_call : public ragged_call<uneven_alltoall_call> {
   using ragged_call::ragged_call;
 
+ protected:
+  void take_counts(const count_source& sent, const count_source& received) {
+    send_offsets_ = divide_input(sent, "send counts");
+    if (!has_counts()) return;
+    divide_output(received, "receive counts");
+    require_announced(rank(), share_of(send_offsets_, rank()));
+  }
+
+ private:
   struct note {
     std::size_t head[size_table::head_words];
     std::size_t count;
@@ -56,16 +65,17 @@ class ragged_alltoall_call final : public ragged_call<uneven_alltoall_call> {
     std::size_t balance;
   };
 
-  [[nodiscard]] bool has_counts() const { return options().receive_counts.is_given(); }
+  [[nodiscard]] bool has_counts() const { return options().receive_counts.is_given() || options().has_parts; }
   [[nodiscard]] bool exchanges_sizes() const override { return !has_counts() || is_checked(); }
 
   void prepare() override {
     sign(has_counts() ? hashed_name{"counts given"} : hashed_name{"counts found"});
-    send_offsets_ = divide_input("send counts");
-    if (has_counts()) {
-      divide_output(options().receive_counts, "receive counts");
-      require_announced(rank(), share_of(send_offsets_, rank()));
+    if (has_axis()) {
+      signature_.shape = &in_.extents;
+      signature_.axis = signature_.free_axis = checked_axis(value_of(*options().axis), in_.extents, site());
+      if (!returns_result()) require_same_off_axis(axis(), axis());
     }
+    take_counts(options().counts, options().receive_counts);
     require_usable(true, true);
   }
 
@@ -78,7 +88,9 @@ class ragged_alltoall_call final : public ragged_call<uneven_alltoall_call> {
       if (!has_local_error()) next.count = share_of(send_offsets_, peer), next.start = send_offsets_[peer];
     }
     const partition parts = partition::even(table_.describe(notes_.data(), notes_.bytes()), sizeof(note));
-    return with_input({&patterns::alltoall, parts, parts}, true, !input_places_.empty());
+    const bool has_gaps =
+        !input_places_.empty() || (has_axis() && !has_local_error() && in_.extents.product(0, axis()) != 1);
+    return with_input({&patterns::alltoall, parts, parts}, true, has_gaps);
   }
 
   [[nodiscard]] std::size_t own_balance() const {
@@ -110,8 +122,8 @@ class ragged_alltoall_call final : public ragged_call<uneven_alltoall_call> {
 
   void require_announced(std::size_t source, std::size_t sent) const {
     if (sent != share_of(offsets_, source))
-      site().fail<mismatch_error>({"rank ", source, " sends ", sent, " elements to rank ", rank(),
-                                   ", whose receive counts have ", share_of(offsets_, source)});
+      site().fail<mismatch_error>({"rank ", source, " sends ", sent, " ", unit(), "s to rank ", rank(), ", whose ",
+                                   claim(share_of(offsets_, source), "receive counts")});
   }
 
   transfer transfer_data() override {
@@ -119,15 +131,15 @@ class ragged_alltoall_call final : public ragged_call<uneven_alltoall_call> {
       word_list counts;
       for (const note& next : notes_) counts.push_back(next.count);
       offsets_ = offsets_of(counts.data(), size(), site());
-      provide_output(offsets_.back());
+      provide_length(offsets_.back());
     }
-    return {&patterns::alltoall, partition::ragged(detached_input(), send_offsets_, input_places_),
-            partition::ragged(out_, offsets_, output_places_)};
+    return {&patterns::alltoall, divided(detached_input(), send_offsets_, input_places_),
+            divided(out_, offsets_, output_places_)};
   }
 
   [[nodiscard]] region part_from(std::size_t sender, const transfer& task) const override {
     // The notes alone outgrow a flag's line, so where an input lies does not depend on its length.
-    return describe_bytes(input_of(sender, 0) + notes_[sender].start * in_.element->size, task.out.bytes(sender));
+    return describe_bytes(input_of(sender, 0) + notes_[sender].start * task.in.unit(), task.out.bytes(sender));
   }
 
   small_list<note, 8> notes_;

@@ -25,6 +25,9 @@ struct operands {
   widening wider;           ///< What `op` points to, if the output has a wider type than the input.
 };
 
+/// Says that a call's list of buffers has one for each rank.
+struct with_parts {};
+
 /// The arguments that are no buffers. A call reads `count_source`s only while it begins.
 struct call_options {
   /// Each argument is known by its type. Second counts are those to receive.
@@ -40,8 +43,10 @@ struct call_options {
   count_source counts;
   count_source receive_counts;
   std::optional<queued_on> queue;
+  bool has_parts = false;
 
  private:
+  void take(with_parts) { has_parts = true; }
   void take(coll::root given) { root = given; }
   void take(std::optional<coll::axis> given) { axis = given; }
   void take(split_axis given) { axis = coll::axis{given.value()}; }
@@ -60,6 +65,9 @@ class even_alltoall_call;
 class even_join_call;
 class even_split_call;
 class exscan_call;
+class parts_alltoall_call;
+class parts_join_call;
+class parts_split_call;
 class ragged_alltoall_call;
 class ragged_join_call;
 class ragged_split_call;

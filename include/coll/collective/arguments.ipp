@@ -1,9 +1,7 @@
 #pragma once
 
-#include "coll/collective/alltoall_call.hpp"
 #include "coll/collective/fold_calls.hpp"
-#include "coll/collective/join_call.hpp"
-#include "coll/collective/split_call.hpp"
+#include "coll/collective/parts_call.hpp"
 #include "coll/core/start_collective.hpp"
 
 namespace coll::detail {

@@ -3,7 +3,7 @@
 
 #include "coll/collective/arguments.hpp"
 #include "coll/core/collective.hpp"
-#include "coll/data/overlap.hpp"
+#include "coll/memory/same_place.hpp"
 
 namespace coll::detail {
 
@@ -32,7 +32,7 @@ class buffer_call : public collective {
     signature_.element = in_.element;
     signature_.reduction = op().type;
     if (options_.root) signature_.root = to_size(checked_rank(value_of(*options_.root), comm_->size(), "root", site()));
-    if (buffers_.is_untyped) require_fitting_types();
+    if (buffers_.is_untyped || options_.has_parts) require_fitting_types();
   }
 
   /// Of a list of buffers, ranks agree on the length of each.
@@ -57,13 +57,37 @@ class buffer_call : public collective {
 
   /// For the buffers that this rank uses.
   void require_usable(bool reads, bool writes) {
+    require_accessible(reads, writes);
+    if (reads && writes) require_same_or_apart(in_, out_, site());
+  }
+
+  /// The same where `parts` divides one of them, and the other may be this rank's part.
+  void require_usable(bool reads, bool writes, const partition& parts) {
+    require_accessible(reads, writes);
+    if (reads && writes && overlap(in_, out_)) accept_slice(parts.whole(), parts[rank()]);
+  }
+
+  /// For buffers that overlap. `whole` is one of them, and the other must be its `slice`.
+  [[gnu::noinline]] void accept_slice(const region& whole, const region& slice) {
+    if (!same_place(&whole == &out_ ? in_ : out_, slice)) refuse_overlap(whole);
+    if (op().type == nullptr) is_own_part_kept_ = true;
+    else if (!in_.dense && repeats_elements(in_)) refuse_overlap(whole);
+  }
+
+  [[noreturn, gnu::cold]] void refuse_overlap(const region& whole) const {
+    site().fail({"the input (", in_.count(), " elements) and the output (", out_.count(),
+                 " elements) overlap, but the ", &whole == &out_ ? "input" : "output",
+                 " is not this rank's own slice of the ", &whole == &out_ ? "output" : "input"});
+  }
+
+  /// As `require_usable`, whether or not they overlap.
+  void require_accessible(bool reads, bool writes) {
     reads_ = reads;
     writes_ = writes;
     if (reads) require_readable(in_, site());
     if (writes) require_writable(out_, site());
     if (reads) require_reachable(in_);
     if (writes) require_reachable(out_);
-    if (reads && writes) require_same_or_apart(in_, out_, site());
   }
 
   /// Makes the result, or checks the output that was passed. Where either has one axis, or their numbers of axes
@@ -119,9 +143,10 @@ class buffer_call : public collective {
                    ", but the result has shape ", shape_text(result)});
   }
 
-  const region& in_;
+  region& in_;
   region& out_;
-  offset_list offsets_;  ///< Of each rank's share.
+  offset_list offsets_;            ///< Of each rank's share.
+  bool is_own_part_kept_ = false;  ///< Whether this rank's part of the output holds its result from the start.
 
  private:
   [[gnu::noinline]] void require_fitting_types() {
@@ -132,7 +157,9 @@ class buffer_call : public collective {
   }
 
   [[nodiscard]] std::size_t input_bytes() const override { return in_.bytes; }
-  bool use_stand_ins() override { return kit_->buffers.replace(buffers_.in, reads_, out_, writes_), true; }
+  bool use_stand_ins() override {
+    return kit_->buffers.replace(in_, reads_, out_, writes_, is_own_part_kept_ ? rank() : dyn), true;
+  }
   [[nodiscard]] std::pair<const region*, const region*> fixed_buffers() const override {
     return {reads_ ? &in_ : &out_, writes_ ? &out_ : &in_};
   }

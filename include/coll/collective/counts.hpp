@@ -12,8 +12,8 @@ concept count_list = requires(T& counts) {
   std::size(counts);
 };
 
-/// In place of counts: parts that need not lie one after another. Both lists are in elements, with an entry for each
-/// rank. It borrows a list that is an lvalue.
+/// In place of counts: parts that need not lie one after another. Both lists are in elements, or along an axis in
+/// rows, with an entry for each rank. It borrows a list that is an lvalue.
 template <count_list Counts, count_list Offsets>
 class placed : detail::role {
  public:
@@ -45,7 +45,7 @@ concept part_list = count_list<T> || placed_list<T>;
 template <std::movable Data>
 struct ragged {
   Data data;                        ///< All parts, in rank order. From `scatterv`, only this rank's.
-  std::vector<std::size_t> counts;  ///< The number of elements in each rank's part.
+  std::vector<std::size_t> counts;  ///< The number of elements in each rank's part, or along an axis, of rows.
 };
 
 namespace detail {

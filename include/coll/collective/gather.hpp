@@ -16,7 +16,8 @@ template <returnable_buffer In>
                                                     detail::new_result<In>{});
 }
 
-/// The same, for inputs of one length, into the root's `out`. Elsewhere `out` is ignored and may be empty.
+/// The same, for inputs of one length, into the root's `out`. Elsewhere `out` is ignored and may be empty. Wherever
+/// an output is given, the root's `in` may be its own slice of it.
 template <buffer In, output_for<In> Out>
 void gather(const communicator& comm, In&& in, Out&& out, root at,
             std::source_location where = std::source_location::current()) {

@@ -16,7 +16,7 @@ class riding_call : public buffer_call {
     // order, so that the bits would depend on whether inputs rode.
     const bool may_ride = !has_local_error() && !has_gaps && comm_->device_ranks.paths == 0 && size() > 1 &&
                           (op().type == nullptr || (!op().type->is_users && comm_->team() != nullptr));
-    const bool fits = !sends || (in_.on_host() && in_.bytes <= riders::most_bytes);
+    const bool fits = !sends || (in_.bytes <= riders::most_bytes && !reaches_device(in_));
     riders_ = {.is_offered = may_ride && fits, .input = sends ? &in_ : nullptr, .sizes_bytes = sizes.in.whole().bytes};
     sizes.passengers = &riders_;
     return sizes;
@@ -50,6 +50,7 @@ class riding_call : public buffer_call {
   }
 
   void take_part(std::size_t sender, const transfer& task, const region& to) const {
+    if (sender == rank() && is_own_part_kept_) return;
     if (to.bytes != 0) copy(dispatch(&riding_call::part_from, *this, sender, task), to, 0, to.bytes);
   }
 

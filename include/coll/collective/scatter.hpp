@@ -15,7 +15,8 @@ template <returnable_buffer In>
                                                      detail::new_result<In>{});
 }
 
-/// The same, into outputs of one length, which saves a message.
+/// The same, into outputs of one length, which saves a message. Wherever an output is given, the root's may be its
+/// own slice of `in`.
 template <buffer In, output_for<In> Out>
 void scatter(const communicator& comm, In&& in, Out&& out, root at,
              std::source_location where = std::source_location::current()) {

@@ -32,15 +32,15 @@ class meeting final : public numbered_call {
   bytes >= 8 && bytes <= 16 ? copy_short_runs<8>({to, 0, from, 0, bytes, 1}) : copy_bytes(to, from, bytes);
 }
 
-/// For a result `parts` times as long as the input.
-inline bool is_short(const short_call& call, std::size_t parts) {
+/// For a result `parts` times as long as the input, which may be the part `own` of it.
+inline bool is_short(const short_call& call, std::size_t parts, std::size_t own = 0) {
   const auto in = reinterpret_cast<std::uintptr_t>(call.in);
   const auto out = reinterpret_cast<std::uintptr_t>(call.out);
   const std::size_t bytes = call.bytes();
   const std::size_t most = call.comm.short_bytes;
   return call.count != 0 && call.count <= most && bytes * (call.comm.team() != nullptr ? 1 : parts) <= most &&
          call.out_count == call.count * parts && in != 0 && out != 0 &&
-         (in == out || in + bytes <= out || out + bytes * parts <= in);
+         (in == out + own * bytes || in + bytes <= out || out + bytes * parts <= in);
 }
 
 /// Whether it is no team's, or a part of `bytes` passes through the slots in the plain way.
@@ -119,9 +119,10 @@ template <class Publish, class Collect, class ThroughMpi>
 }
 
 [[gnu::noinline]] COLL_DETAIL_INLINE short_outcome short_call::allgather() const {
-  if (in == out || !is_short(*this, comm.ranks.size) || !is_buffered(*this, shm::tuned::allgather, bytes()))
+  if (!is_short(*this, comm.ranks.size, comm.ranks.rank) || !is_buffered(*this, shm::tuned::allgather, bytes()))
     return short_outcome::declined;
   const auto length = static_cast<int>(bytes());
+  std::byte* const own = out + comm.ranks.rank * bytes();
   return run_short(
       *this, {.form = equal_lengths, .element = &element, .length = count},
       [&](const shm::team& ranks) { publish_input(*this, ranks); },
@@ -129,9 +130,12 @@ template <class Publish, class Collect, class ThroughMpi>
         const std::size_t part = bytes();
         for (std::size_t rank = 0; rank != ranks.size(); ++rank)
           if (rank != ranks.rank()) take_short(out + rank * part, ranks.inbox(rank, part), part, ranks.size() == 2);
-        copy_short(out + ranks.rank() * part, in, part);
+        if (own != in) copy_short(own, in, part);
       },
-      [&](MPI_Comm ranks) { return MPI_Allgather(in, length, MPI_BYTE, out, length, MPI_BYTE, ranks); });
+      [&](MPI_Comm ranks) {
+        if (own != in) copy_short(own, in, bytes());
+        return MPI_Allgather(MPI_IN_PLACE, length, MPI_BYTE, out, length, MPI_BYTE, ranks);
+      });
 }
 
 [[gnu::noinline]] COLL_DETAIL_INLINE short_outcome short_call::alltoall() const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "coll/collective/ragged_call.hpp"
+#include "coll/collective/slab_call.hpp"
 
 namespace coll::detail {
 
@@ -33,7 +34,7 @@ class even_split_call final : public split_call {
     sign(asks_root() ? hashed_name{"result returned"} : equal_lengths);
     if (is_root()) provide_output(even_part(in_.extents));
     if (!asks_root()) signature_.length = options().root ? out_.count() : in_.count();
-    require_usable(is_root(), true);
+    require_usable(is_root(), true, partition::even(in_, in_.bytes / size()));
   }
 
   transfer exchange_sizes() override { return with_input(exchange_root_shape(), is_root()); }
@@ -45,18 +46,23 @@ class even_split_call final : public split_call {
 };
 
 /// Flat parts of the lengths that the root gives. Ranks exchange those, then the lengths of the outputs.
-class ragged_split_call final : public ragged_call<split_call> {
+class ragged_split_call : public ragged_call<split_call> {
   using ragged_call::ragged_call;
 
-  [[nodiscard]] bool exchanges_sizes() const override { return returns_result() || is_checked(); }
+ protected:
+  /// On the root.
+  void take_counts(const count_source& counts) {
+    offsets_ = divide_input(counts, "counts");
+    provide_output(share_of(offsets_, rank()));
+  }
+
+ private:
+  [[nodiscard]] bool exchanges_sizes() const override { return options().root && (returns_result() || is_checked()); }
 
   void prepare() override {
     sign(returns_result() ? hashed_name{"result returned"} : hashed_name{"output given"});
-    if (is_root()) {
-      offsets_ = divide_input("counts");
-      provide_output(share_of(offsets_, root()));
-    }
-    require_usable(is_root(), true);
+    if (is_root()) take_counts(options().counts);
+    require_usable(is_root(), true, divided(in_, offsets_, input_places_));
   }
 
   transfer exchange_sizes() override {
@@ -74,14 +80,14 @@ class ragged_split_call final : public ragged_call<split_call> {
 
   transfer transfer_data() override {
     if (returns_result() && !is_root()) provide_output(share_of(offsets_, rank()));
-    return transfer_parts(partition::ragged(in_, offsets_, input_places_));
+    return transfer_parts(divided(in_, offsets_, input_places_));
   }
 };
 
 /// Slabs: blocks if the results are returned, else as thick as the outputs. For those, ranks exchange each output's
 /// extent on the axis, then the input's.
-class axis_split_call final : public split_call {
-  using split_call::split_call;
+class axis_split_call final : public slab_call<split_call> {
+  using slab_call::slab_call;
 
   [[nodiscard]] bool exchanges_sizes() const override { return !returns_result() || options().root; }
 
@@ -94,14 +100,14 @@ class axis_split_call final : public split_call {
     signature_.shape = asks_root() ? &number_of_axes_ : &known;
     if (options().root) signature_.free_axis = axis();
     if (is_root() && !returns_result()) require_same_off_axis(axis(), axis());
-    require_usable(is_root(), true);
+    require_usable_along_axis(in_, out_);
   }
 
   transfer exchange_sizes() override {
     if (asks_root()) return with_input(exchange_root_shape(), is_root());
     std::size_t* const shares = make_table(size() + 1);
     if (!has_local_error()) {
-      shares[rank()] = out_.extents[axis()];
+      shares[rank()] = share_word(out_);
       if (is_root()) shares[size()] = in_.extents[axis()];
     }
     return with_input(allreduce_table(), is_root());
@@ -109,12 +115,13 @@ class axis_split_call final : public split_call {
 
   bool validate_sizes() override {
     if (returns_result()) return false;
+    const bool is_any_in_place = unmark_shares();
     offsets_ = offsets_of(table(), size(), site());
     if (const std::size_t extent = table()[size()]; extent != offsets_.back())
       site().fail<mismatch_error>({"the outputs add up to shape ",
                                    shape_text(out_.extents.with(axis(), offsets_.back())), ", but the input has shape ",
                                    shape_text(out_.extents.with(axis(), extent))});
-    return false;
+    return check_own_slice(in_), is_any_in_place;
   }
 
   transfer transfer_data() override {

@@ -1,7 +1,7 @@
 // A region divided among the ranks.
 #pragma once
 
-#include "coll/data/region.hpp"
+#include "coll/memory/copy.hpp"
 #include "coll/memory/small_list.hpp"
 
 namespace coll::detail {
@@ -34,10 +34,19 @@ class partition {
     return result;
   }
 
-  /// Slabs, with offsets in indices of `axis`.
-  static partition along(const region& whole, std::size_t axis, const offset_list& offsets) {
+  /// The buffers of a chain that has one for each rank, or stretches of what stands in for it.
+  static partition separate(const region& whole, const offset_list& offsets) {
+    partition result = ragged(whole, offsets);
+    result.is_separate_ = true;
+    return result;
+  }
+
+  /// Slabs, with offsets and `places` in indices of `axis`.
+  static partition along(const region& whole, std::size_t axis, const offset_list& offsets,
+                         std::span<const std::size_t> places = {}) {
     partition result = sizes_along(whole, whole, axis, offsets);
-    if (whole.extents.product(0, axis) != 1) result.slab_axis_ = axis;
+    result.places_ = places.empty() ? nullptr : places.data();
+    if (whole.extents.product(0, axis) != 1) result.slab_axis_ = static_cast<std::uint8_t>(axis);
     return result;
   }
 
@@ -53,12 +62,16 @@ class partition {
   [[nodiscard]] bool is_even() const { return offsets_ == nullptr && !is_listed(); }
   [[nodiscard]] bool is_listed() const { return listed_ != 0; }
   [[nodiscard]] bool is_placed() const { return places_ != nullptr; }
+  /// All ranks give the same answer.
+  [[nodiscard]] bool is_separate() const { return is_separate_; }
 
   /// Whether the parts lie one after another at the whole's address.
   [[nodiscard]] bool direct() const {
     return slab_axis_ == max_axes && places_ == nullptr && !is_listed() && whole_->direct();
   }
 
+  /// The bytes that an offset of 1 stands for.
+  [[nodiscard]] std::size_t unit() const { return unit_; }
   /// The bytes of all parts before this rank's.
   [[nodiscard]] std::size_t start(std::size_t rank) const { return index(rank) * unit_; }
   [[nodiscard]] std::size_t bytes(std::size_t rank) const {
@@ -73,11 +86,16 @@ class partition {
   }
 
   [[nodiscard]] region operator[](std::size_t rank) const {
-    if (is_listed()) return whole_[rank];
-    if (slab_axis_ == max_axes)
-      return whole_->window(places_ != nullptr ? places_[rank] * unit_ : start(rank), bytes(rank));
-    region slab = *whole_;
-    slab.narrow(slab_axis_, index(rank), index(rank + 1) - index(rank));
+    return is_listed() ? whole_[rank] : part_of(*whole_, rank);
+  }
+
+  /// The same part of another region of the whole's shape.
+  [[nodiscard]] region part_of(const region& whole, std::size_t rank) const {
+    if (is_separate_ && whole.chain != nullptr)
+      return dispatch(&buffer_chain::buffer, *whole.chain, rank, *whole.element);
+    if (slab_axis_ == max_axes) return whole.window(place(rank) * unit_, bytes(rank));
+    region slab = whole;
+    slab.narrow(slab_axis_, place(rank), index(rank + 1) - index(rank));
     return slab;
   }
 
@@ -86,13 +104,15 @@ class partition {
       : whole_(&whole), offsets_(offsets), unit_(unit) {}
 
   [[nodiscard]] std::size_t index(std::size_t rank) const { return offsets_ == nullptr ? rank : (*offsets_)[rank]; }
+  [[nodiscard]] std::size_t place(std::size_t rank) const { return places_ != nullptr ? places_[rank] : index(rank); }
 
   const region* whole_ = nullptr;
   const offset_list* offsets_ = nullptr;
   const std::size_t* places_ = nullptr;
   std::size_t unit_ = 0;
   std::size_t listed_ = 0;
-  std::size_t slab_axis_ = max_axes;
+  std::uint8_t slab_axis_ = max_axes;
+  bool is_separate_ = false;
 };
 
 }  // namespace coll::detail

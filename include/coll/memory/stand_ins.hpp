@@ -3,7 +3,6 @@
 #pragma once
 
 #include "coll/data/overlap.hpp"
-#include "coll/memory/copy.hpp"
 #include "coll/memory/partition.hpp"
 #include "coll/memory/scratch.hpp"
 
@@ -13,9 +12,11 @@ class stand_ins {
  public:
   stand_ins() {}  // NOLINT(modernize-use-equals-default): most requests have none
 
-  /// Replaces those that this rank uses and that are on a device. The input is copied now.
-  void replace(region& in, bool reads, region& out, bool writes) {
+  /// Replaces those that this rank uses and that are on a device. The input is copied now. The output's part for the
+  /// rank `kept` holds its result already.
+  void replace(region& in, bool reads, region& out, bool writes, std::size_t kept = dyn) {
     memory_.recycle();
+    kept_ = kept;
     out_ = nullptr;
     const bool is_in_place = reads && same_elements(in, out);
     if (reads && needs_one(in)) {
@@ -36,14 +37,13 @@ class stand_ins {
   /// Copies the output to where it belongs. Of `parts` that have gaps between them, it leaves those alone.
   void deliver(const partition& parts, std::size_t ranks) {
     if (out_ == nullptr) return;
-    const std::byte* const result = out_->data;
+    const region result = *out_;
     region& out = *std::exchange(out_, nullptr);
     out = maker_ != nullptr ? allocate_result(*maker_, out.extents) : real_;
-    if (!parts.is_placed()) return write(out, 0, out.bytes, result);
-    for (std::size_t rank = 0; rank != ranks; ++rank) {
-      const region part = parts[rank];
-      write(part, 0, part.bytes, result + (part.first - out.first));
-    }
+    if (!parts.is_placed() && kept_ == dyn) return write(out, 0, out.bytes, result.data);
+    if (kept_ != dyn && parts.bytes(kept_) == out.bytes) return;
+    for (std::size_t rank = 0; rank != ranks; ++rank)
+      if (rank != kept_) copy(parts.part_of(result, rank), parts[rank], 0, parts.bytes(rank));
   }
 
  private:
@@ -59,6 +59,7 @@ class stand_ins {
   scratch_pool memory_;
   region* out_ = nullptr;  ///< Set while it describes a stand-in.
   const result_maker* maker_ = nullptr;
+  std::size_t kept_ = dyn;
   union {
     region real_;
   };

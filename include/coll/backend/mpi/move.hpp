@@ -4,6 +4,7 @@
 // what MPI's own irregular collectives do, and it lets each pair split its part into chunks by itself.
 #pragma once
 
+#include "coll/backend/in_place.hpp"
 #include "coll/backend/mpi/batch.hpp"
 
 namespace coll::detail::mpi {
@@ -13,9 +14,10 @@ inline std::size_t share_of_round(const batch& calls) {
   return larger(calls.chunk_bytes() / smaller(calls.ranks().size, 64), 1);
 }
 
-/// Sends `outgoing(rank)` to each rank and receives `incoming(rank)` from it; either may be empty.
+/// Sends `outgoing(rank)` to each rank and receives `incoming(rank)` from it; either may be empty, and the two
+/// may be the same elements.
 template <class Outgoing, class Incoming>
-bool pairwise(batch& calls, cursor& at, Outgoing outgoing, Incoming incoming, bool in_place = false) {
+bool pairwise(batch& calls, cursor& at, Outgoing outgoing, Incoming incoming) {
   const std::size_t me = calls.ranks().rank;
   const std::size_t size = calls.ranks().size;
   const std::size_t piece = share_of_round(calls);
@@ -27,7 +29,7 @@ bool pairwise(batch& calls, cursor& at, Outgoing outgoing, Incoming incoming, bo
     longest = larger(longest, larger(from.bytes, to.bytes));
     const std::size_t sent = piece_length(from.bytes, at.offset, piece);
     const std::size_t received = piece_length(to.bytes, at.offset, piece);
-    std::byte* const source = sent != 0 ? calls.source(from, at.offset, sent, in_place) : nullptr;
+    std::byte* const source = sent != 0 ? calls.source(from, at.offset, sent, same_place(from, to)) : nullptr;
     if (received != 0) calls.receive(calls.target(to, at.offset, received), received, peer);
     if (sent != 0) calls.send(source, sent, peer);
   }
@@ -36,7 +38,7 @@ bool pairwise(batch& calls, cursor& at, Outgoing outgoing, Incoming incoming, bo
   const bool is_last = at.offset >= longest;
   const region own = outgoing(me);
   if (const std::size_t bytes = piece_length(own.bytes, offset, is_last ? own.bytes : piece); bytes != 0)
-    copy_nearby(own, incoming(me), offset, bytes);
+    if (const region to = incoming(me); !same_place(own, to)) copy_nearby(own, to, offset, bytes);
   return is_last;
 }
 
@@ -45,7 +47,33 @@ inline bool fits_one_call(const batch& calls, const partition& parts) {
   return parts.is_even() && parts.start(calls.ranks().size) <= calls.ranks().bounds.mpi_count;
 }
 
-inline bool shares_address(const transfer& task) { return task.in.whole().data == task.out.whole().data; }
+/// Whether the parts are separate buffers, and too long to be joined for one of MPI's collectives.
+inline bool stays_apart(const group& ranks, const partition& parts) {
+  return parts.is_separate() && parts.start(ranks.size) > ranks.bounds.polled_bytes;
+}
+
+/// Where MPI is to join equal parts, with this rank's there already.
+inline std::byte* join_around_own(batch& calls, const transfer& task) {
+  const std::size_t me = calls.ranks().rank;
+  const region& in = task.in.whole();
+  const region& out = task.out.whole();
+  const std::size_t start = task.out.start(me);
+  const bool is_there = is_in_place(task, me);
+  if (calls.is_zero_copy(out.direct())) {
+    if (!is_there) read(in, 0, in.bytes, out.address(start));
+    return out.address();
+  }
+  if (calls.is_on_device(out)) {
+    if (!is_there) copy_nearby(in, task.out[me], 0, in.bytes);
+    return calls.output(out, 0, out.bytes);
+  }
+  std::byte* const joined = calls.scratch(out.bytes);
+  const std::size_t rest = is_there ? start + in.bytes : 0;
+  if (!is_there || task.root == transfer::no_root) read(in, 0, in.bytes, joined + start);
+  if (is_there) calls.deliver_later(out, 0, start, joined);
+  calls.deliver_later(out, rest, out.bytes - rest, joined + rest);
+  return joined;
+}
 
 /// One of those, with `bytes` in each part. `root` is its argument for that, if it has one.
 template <class Blocking, class Started, class... Root>
@@ -55,11 +83,18 @@ bool move_in_one_call(batch& calls, const transfer& task, std::size_t bytes, Blo
   const region& in = task.in.whole();
   const region& out = task.out.whole();
   const bool is_root = task.plays_root(calls.ranks().rank);
+  const bool is_there = is_in_place(task, calls.ranks().rank);
   const bool scatters = task.kind->id == transfer_kind::scatter;
-  const std::byte* const source =
-      is_root || !scatters ? calls.input(in, 0, in.bytes, is_root && shares_address(task)) : nullptr;
-  calls.call(blocking, started, source, static_cast<int>(bytes), MPI_BYTE,
-             is_root || scatters ? calls.output(out, 0, out.bytes) : nullptr, static_cast<int>(bytes), MPI_BYTE,
+  void* source = MPI_IN_PLACE;
+  void* target = MPI_IN_PLACE;
+  // MPI wants all ranks of an allgather or none to work in place, so all do.
+  if (task.kind->id == transfer_kind::gather && (is_there || task.root == transfer::no_root)) {
+    target = join_around_own(calls, task);
+  } else {
+    source = is_root || !scatters ? calls.input(in, 0, in.bytes, is_there && !scatters) : nullptr;
+    if (!is_there || !scatters) target = is_root || scatters ? calls.output(out, 0, out.bytes) : nullptr;
+  }
+  calls.call(blocking, started, source, static_cast<int>(bytes), MPI_BYTE, target, static_cast<int>(bytes), MPI_BYTE,
              static_cast<int>(root)...);
   return true;
 }
@@ -80,7 +115,9 @@ inline bool allgatherv(batch& calls, const transfer& task, cursor& at) {
   const std::size_t size = calls.ranks().size;
   const std::size_t longest = out.longest();
   const std::size_t piece = out.start(size) <= calls.chunk_bytes() ? longest : share_of_round(calls);
-  const bool in_place = calls.is_zero_copy(out.direct());
+  const std::size_t me = calls.ranks().rank;
+  const bool is_direct = calls.is_zero_copy(out.direct());
+  const bool is_there = is_in_place(task, me);
   return next_chunk(at, longest, piece, [&](std::size_t offset, std::size_t) {
     int* const counts = reinterpret_cast<int*>(calls.scratch(2 * size * sizeof(int)));
     int* const starts = counts + size;
@@ -88,16 +125,14 @@ inline bool allgatherv(batch& calls, const transfer& task, cursor& at) {
     for (std::size_t rank = 0; rank != size; ++rank) {
       const std::size_t bytes = piece_length(out.bytes(rank), offset, piece);
       counts[rank] = static_cast<int>(bytes);
-      starts[rank] = static_cast<int>(in_place && bytes != 0 ? out.start(rank) + offset : total);
+      starts[rank] = static_cast<int>(is_direct && bytes != 0 ? out.start(rank) + offset : total);
       total += bytes;
     }
-    std::byte* const joined = in_place ? out.whole().address() : calls.scratch(total);
-    for (std::size_t rank = 0; rank != size && !in_place; ++rank)
-      calls.deliver_later(out[rank], offset, to_size(counts[rank]), joined + starts[rank]);
-    const int sent = counts[calls.ranks().rank];
-    calls.call(MPI_Allgatherv, MPI_Iallgatherv,
-               calls.host_source(task.in.whole(), offset, to_size(sent), shares_address(task)), sent, MPI_BYTE, joined,
-               counts, starts, MPI_BYTE);
+    std::byte* const joined = is_direct ? out.whole().address() : calls.scratch(total);
+    for (std::size_t rank = 0; rank != size && !is_direct; ++rank)
+      if (rank != me || !is_there) calls.deliver_later(out[rank], offset, to_size(counts[rank]), joined + starts[rank]);
+    if (!is_direct || !is_there) read(task.in.whole(), offset, to_size(counts[me]), joined + starts[me]);
+    calls.call(MPI_Allgatherv, MPI_Iallgatherv, MPI_IN_PLACE, counts[me], MPI_BYTE, joined, counts, starts, MPI_BYTE);
   });
 }
 
@@ -107,7 +142,8 @@ inline bool allgather(batch& calls, const transfer& task, cursor& at) {
   if (fits_one_call(calls, task.out))
     return move_in_one_call(calls, task, task.out.bytes(0), MPI_Allgather, MPI_Iallgather);
   // At one rank, MPICH 4 ignores the displacement of MPI_Allgatherv.
-  if (total <= calls.ranks().bounds.mpi_count && calls.ranks().size > 1) return allgatherv(calls, task, at);
+  if (total <= calls.ranks().bounds.mpi_count && calls.ranks().size > 1 && !stays_apart(calls.ranks(), task.out))
+    return allgatherv(calls, task, at);
   return pairwise(
       calls, at, [&](std::size_t) { return task.in.whole(); }, [&](std::size_t rank) { return task.out[rank]; });
 }
@@ -133,8 +169,7 @@ inline bool alltoall(batch& calls, const transfer& task, cursor& at) {
   if (fits_one_call(calls, task.in))
     return move_in_one_call(calls, task, task.in.bytes(0), MPI_Alltoall, MPI_Ialltoall);
   return pairwise(
-      calls, at, [&](std::size_t rank) { return task.in[rank]; }, [&](std::size_t rank) { return task.out[rank]; },
-      !task.in.is_listed() && shares_address(task));
+      calls, at, [&](std::size_t rank) { return task.in[rank]; }, [&](std::size_t rank) { return task.out[rank]; });
 }
 
 }  // namespace coll::detail::mpi

@@ -2,8 +2,8 @@
 //
 // A sender publishes a `loan` in place of its first piece of data. If all senders have, the receivers copy, and a
 // second step tells the senders that they are done. If only some have, all that can are asked once more. Where that
-// fails, or the system refuses a read, all ranks start over through the slots: no input has changed, since none that is
-// also an output is ever lent.
+// fails, or the system refuses a read, all ranks start over through the slots: no input has changed, since none that
+// another rank's data replaces is ever lent.
 #pragma once
 
 #include "coll/backend/shm/move.hpp"
@@ -89,16 +89,14 @@ class loans {
   /// what is in shared buffers.
   [[nodiscard]] unsigned lend(bool is_direct) const {
     const partition& in = task_.in;
-    const region& out = task_.out.whole();
-    const bool is_overwritten =
-        kind_ != transfer_kind::broadcast && !task_.out.is_listed() && out.bytes != 0 && out.data == in.whole().data;
-    if (in.is_listed() || is_overwritten) return 0;
+    if (in.is_listed()) return 0;
     const std::size_t count = has_cells() ? ranks_.size() : 1;
     auto* const published = ranks_.outbox(count * sizeof(loan));
     unsigned offered = 0;
     for (std::size_t rank = 0; rank != count; ++rank) {
       const region part = in[rank];
       if (part.bytes == 0) continue;
+      if (kind_ == transfer_kind::alltoall && rank != ranks_.rank() && is_in_place(task_, rank)) return 0;
       const loan lent =
           ranks_.areas != nullptr ? dispatch(&mapped_areas::locate, *ranks_.areas, part) : loan{part.address(), 0, 0};
       if (!part.direct() || (lent.area == 0 && !is_direct)) return 0;
@@ -118,8 +116,8 @@ class loans {
       const std::size_t sender = (me + turn) % ranks_.size();
       const region to = task_.out[has_one_sender() ? 0 : sender];
       if (!sends(sender) || to.bytes == 0) continue;
-      if (sender == me) deliver(to, task_.in[has_cells() ? me : 0].address());
-      else has_all = take(sender, to);
+      if (sender != me) has_all = take(sender, to);
+      else if (!is_in_place(task_, me)) deliver(to, task_.in[has_cells() ? me : 0].address());
     }
     ranks_.members().require_lenders_waiting(*task_.site);
     return has_all;

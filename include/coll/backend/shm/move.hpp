@@ -1,6 +1,7 @@
 // The same-node collectives that only move data. No buffer is written before the first step has shown agreement.
 #pragma once
 
+#include "coll/backend/in_place.hpp"
 #include "coll/backend/shm/team.hpp"
 
 namespace coll::detail::shm {
@@ -43,7 +44,7 @@ inline stores stores_for(const cursor& at) {
 }
 
 inline void deliver_own(const region& from, const region& to, const cursor& at, std::size_t piece) {
-  copy(from, to, at.offset, piece_length(from.bytes, at.offset, piece), stores_for(at));
+  if (!same_place(from, to)) copy(from, to, at.offset, piece_length(from.bytes, at.offset, piece), stores_for(at));
 }
 
 struct stretch_of {
@@ -183,9 +184,10 @@ inline bool take_and_publish_next(const team& ranks, const region& in, const par
   if (next + piece > in.bytes || next > out.bytes(source) || !in.direct() || !out.direct()) return false;
   std::byte* const own = out.whole().address(out.start(ranks.rank()) + next);
   const bool streams = stores_for(at) == stores::streaming;
+  const bool is_there = own == in.address(next);
   copy_beside({out.whole().address(out.start(source) + at.offset), ranks.inbox(source, piece), ranks.outbox(piece),
-               in.address(next), piece, stores_for(at), ranks.size() == 2, streams ? nullptr : own});
-  if (streams && own != in.address(next)) copy_bytes(own, in.address(next), piece, stores::streaming);
+               in.address(next), piece, stores_for(at), ranks.size() == 2, streams || is_there ? nullptr : own});
+  if (streams && !is_there) copy_bytes(own, in.address(next), piece, stores::streaming);
   return true;
 }
 

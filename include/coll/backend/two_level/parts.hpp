@@ -102,10 +102,13 @@ inline bool share_served_parts(job& work, position at) {
   if (!work.holds_root(work.node)) return true;
   const shift chunk{work, work.task->out, at.chunk};
   if (chunk.list(chunk.from, at.step)) {
-    if (chunk.distance != 0) work.gather_parts(chunk.served(at.step), work.root_index());
-    else
-      work.run_on_node(on_node::gather, work.describe(0, work.in(), chunk.offset, work.piece), work.listed(),
-                       work.root_index());
+    if (chunk.distance != 0) {
+      work.gather_parts(chunk.served(at.step), work.root_index());
+    } else {
+      const region& own = is_in_place(*work.task, work.rank) ? work.parts[work.index]
+                                                             : work.describe(0, work.in(), chunk.offset, work.piece);
+      work.run_on_node(on_node::gather, own, work.listed(), work.root_index());
+    }
   }
   return at.step + 1 == chunk.turns(chunk.from);
 }
@@ -127,6 +130,8 @@ bool collect_served_parts(job& work, position at) {
   if (chunk.list(chunk.to, at.step)) {
     for (std::size_t agent = 0; work.growth() != 1 && agent != work.node_size; ++agent)
       work.parts[agent] = work.carried(work.parts[agent], work.workspace + (2 + agent) * work.piece * work.growth());
+    if (Kind.id == transfer_kind::scatter && chunk.distance == 0 && is_in_place(*work.task, work.rank))
+      work.parts[work.index] = {};
     std::byte* const result = chunk.distance == 0 ? chunk.own : chunk.served(at.step);
     work.run_on_node(Kind, work.listed(), work.describe(1, result, work.parts[work.index].bytes), work.root_index());
   }
@@ -144,7 +149,8 @@ inline bool receive_from_agents(job& work, position at) {
 
 inline bool deliver_part(job& work, position at) {
   const shift chunk{work, work.task->in, at.chunk};
-  if (work.holds_root(chunk.from)) write(work.out(), chunk.offset, chunk.bytes(work.rank), chunk.own);
+  if (work.holds_root(chunk.from) && !is_in_place(*work.task, work.rank))
+    write(work.out(), chunk.offset, chunk.bytes(work.rank), chunk.own);
   return true;
 }
 

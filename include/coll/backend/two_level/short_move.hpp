@@ -37,10 +37,10 @@ class short_move {
     const transfer_kind kind = task.kind->id;
     const bool is_wanted = kind != transfer_kind::gather || work.holds_root(work.node);
     if (at.step == 0) return tell_node(work, is_wanted ? total(work) : 0), false;
-    if (kind == transfer_kind::scatter)
-      write(work.out(), 0, work.out().bytes, payload(work) + task.in.start(work.rank));
-    else if (kind != transfer_kind::broadcast) pick_from_each(work);
-    else if (task.root != work.rank) write(work.out(), 0, work.out().bytes, payload(work));
+    if (kind == transfer_kind::gather || kind == transfer_kind::alltoall) pick_from_each(work);
+    else if (kind == transfer_kind::scatter ? !is_in_place(task, work.rank) : task.root != work.rank)
+      write(work.out(), 0, work.out().bytes,
+            payload(work) + (kind == transfer_kind::scatter ? task.in.start(work.rank) : 0));
     return true;
   }
 
@@ -59,7 +59,7 @@ class short_move {
     for (std::size_t node = 0; node != work.nodes.count(); ++node)
       for (std::size_t index = 0; index != work.nodes.size(node); ++index) {
         const std::size_t source = work.nodes.rank_at(node, index);
-        write(task.out[source], 0, task.out.bytes(source), next);
+        if (source != work.rank || !is_in_place(task, source)) write(task.out[source], 0, task.out.bytes(source), next);
         next += given(work, source);
       }
   }
