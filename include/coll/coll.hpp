@@ -18,6 +18,7 @@
 #include "coll/collective/bucketed_allreduce.hpp"
 #include "coll/collective/copy.hpp"
 #include "coll/collective/gather.hpp"
+#include "coll/collective/parts.hpp"
 #include "coll/collective/reduce.hpp"
 #include "coll/collective/reduce_scatter.hpp"
 #include "coll/collective/scan.hpp"

@@ -56,6 +56,12 @@ void calls(const coll::communicator& comm, std::vector<float>& v, const std::vec
   coll::allreduce(comm, coll::each(whole, whole), coll::op::mean);
 #elif CASE == 24  // arguments_must_be_those_named
   coll::reduce(comm, coll::each(v, v));
+#elif CASE == 91  // parts_are_for_the_output_of_a_gather
+  coll::allgather(comm, coll::parts(v), v);
+#elif CASE == 92  // must_be_writable
+  coll::allgather(comm, v, coll::parts(read_only));
+#elif CASE == 93  // one_element_type
+  coll::scatter(comm, coll::parts(whole), v, coll::root{0});
 #elif CASE == 25  // containers_that_can_be_resized
   coll::migrate(comm, whole, v, read_only);
 #elif CASE == 26  // a_vector_of_bool
@@ -90,6 +96,7 @@ void calls(const coll::communicator& comm, std::vector<float>& v, const std::vec
   coll::allreduce(comm, v, coll::op::mean);
   coll::allreduce(comm, whole, [](int a, int b) { return a + b; });
   coll::allgather(comm, read_only, v);
+  coll::allgather(comm, read_only, coll::parts(v));
   coll::exscan(comm, whole[0], whole[1], 0);
   coll::send(comm, v, coll::to{1}, coll::tag{0});
 #endif

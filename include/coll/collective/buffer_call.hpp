@@ -31,8 +31,12 @@ class buffer_call : public collective {
     signature_.form = form;
     signature_.element = in_.element;
     signature_.reduction = op().type;
-    if (options_.root) signature_.root = to_size(checked_rank(value_of(*options_.root), comm_->size(), "root", site()));
+    sign_root();
     if (buffers_.is_untyped || options_.has_parts) require_fitting_types();
+  }
+
+  void sign_root() {
+    if (options_.root) signature_.root = to_size(checked_rank(value_of(*options_.root), comm_->size(), "root", site()));
   }
 
   /// Of a list of buffers, ranks agree on the length of each.

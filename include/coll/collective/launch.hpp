@@ -45,6 +45,7 @@ template <class In, class Out>
 region describe_output(In& in, Out& out) {
   if constexpr (std::same_as<Out, in_place>) return detail::describe(in);
   else if constexpr (is_a<Out, returned> || std::same_as<Out, resizing>) return {};
+  else if constexpr (is_a<Out, buffer_list>) return detail::describe(out);
   else return detail::describe_beside<In>(out);
 }
 

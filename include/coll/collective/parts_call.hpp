@@ -35,15 +35,13 @@ class parts_call : public Base {
   using Base::Base;
 
  protected:
-  /// Of the buffers that this rank does not use, it keeps only the element type.
-  void sign_parts(bool reads, bool writes, hashed_name form = "parts") {
-    region& in = this->in_;
-    region& out = this->out_;
-    if (!reads) in = describe_dense(nullptr, *(lacks_type(out) ? in : out).element, {1});
-    if (!writes) out = describe_dense(nullptr, *(lacks_type(in) ? out : in).element, {1});
-    share_element_type(in, out);
-    for (const region* whole : {&in, &out})
-      if (whole->chain != nullptr) require_one_for_each_rank(*whole);
+  /// Off the root, `list` is dropped, and the `other` buffer tells the element type.
+  void sign_parts(region& list, region& other, hashed_name form = "parts") {
+    this->sign_root();
+    share_element_type(list, other);
+    if (!this->is_root()) list = describe_dense(nullptr, *other.element, {1});
+    if (input_.has_parts()) require_one_for_each_rank(input_, *this->in_.element);
+    if (output_.has_parts()) require_one_for_each_rank(output_, *this->out_.element);
     this->sign(form);
   }
 
@@ -78,15 +76,13 @@ class parts_call : public Base {
   call_side output_{this->out_, "output"};
 
  private:
-  static bool lacks_type(const region& buffer) { return buffer.element->id == element_type_of<any_element>.id; }
-
-  void require_one_for_each_rank(const region& whole) const {
-    const call_side& side = &whole == &this->in_ ? input_ : output_;
+  void require_one_for_each_rank(const call_side& side, const element_type& element) const {
     if (side.size() != this->size())
       this->site().fail({"there are ", side.size(), " parts for ", this->size(), " ranks"});
     for (std::size_t i = 0; i != side.size(); ++i)
-      if (const region part = side[i]; part.element->id != whole.element->id && !lacks_type(part))
-        this->site().fail({side.name(i), " holds ", part.element->name, ", but an earlier one ", whole.element->name});
+      if (const region part = side[i];
+          part.element->id != element.id && part.element->id != element_type_of<any_element>.id)
+        this->site().fail({side.name(i), " holds ", part.element->name, ", but an earlier one ", element.name});
   }
 };
 
@@ -94,7 +90,7 @@ class parts_join_call final : public parts_call<ragged_join_call> {
   using parts_call::parts_call;
 
   void prepare() override {
-    sign_parts(true, is_root());
+    sign_parts(out_, in_);
     if (is_root()) take_counts(output_.lengths());
     is_own_part_kept_ = is_root() && same_place(in_, output_[rank()]);
     require_usable_parts(true, is_root(), [this](std::size_t peer) { return peer == rank() && is_own_part_kept_; });
@@ -106,7 +102,7 @@ class parts_split_call final : public parts_call<ragged_split_call> {
   using parts_call::parts_call;
 
   void prepare() override {
-    sign_parts(is_root(), true, asks_root() ? hashed_name{"parts, result returned"} : hashed_name{"parts"});
+    sign_parts(in_, out_, asks_root() ? hashed_name{"parts, result returned"} : hashed_name{"parts"});
     if (!options().root) signature_.counts = input_.lengths();
     if (is_root()) take_counts(input_.lengths());
     const bool is_in_place = is_root() && same_place(input_[rank()], out_);
@@ -121,7 +117,7 @@ class parts_alltoall_call final : public parts_call<ragged_alltoall_call> {
   using parts_call::parts_call;
 
   void prepare() override {
-    sign_parts(true, true);
+    sign_parts(in_, out_);
     take_counts(lengths_of(input_), lengths_of(output_));
     require_usable_parts(true, true, [this](std::size_t peer) {
       return same_place(divided(in_, send_offsets_, {})[peer], divided(out_, offsets_, {})[peer]) &&

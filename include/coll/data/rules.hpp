@@ -10,6 +10,7 @@ namespace rule {
 
 struct device_containers_need_the_header_coll_device_hpp;
 struct a_list_from_each_must_be_the_only_buffer_of_a_reduction_scan_broadcast_or_message;
+struct parts_are_for_the_output_of_a_gather_the_input_of_a_scatter_or_reduce_scatter_and_for_alltoall;
 struct elements_must_be_numbers_or_aggregates_of_them_without_pointers;
 struct a_buffer_needs_data_and_size_or_the_mdspan_interface;
 struct the_buffer_that_takes_the_result_must_be_writable_and_no_temporary;
@@ -34,14 +35,28 @@ concept holds_bad_elements = data_argument<A> && !buffer<A> && (range_like<A> ||
 template <class T>
 inline constexpr bool is_buffer_list = false;
 
+/// One buffer of `parts(...)`, which stands for them all. Any other argument stands for itself.
+template <class A, class Bare = bare<A>>
+struct one_part {
+  using type = A;
+};
+
 /// How a call uses its first buffer. All but the first kind take a list in its place.
 enum class first_buffer : std::uint8_t { read, sent, written };
 
 template <first_buffer Use, class First = int&, class... Rest>
 constexpr auto find_broken_rule() {
   using std::type_identity;
-  if constexpr (is_buffer_list<bare<First>> && Use != first_buffer::read &&
-                !((data_argument<Rest> && range_like<Rest>) || ...))
+  if constexpr (!(std::same_as<typename one_part<First>::type, First> && ... &&
+                  std::same_as<typename one_part<Rest>::type, Rest>)) {
+    using found = decltype(find_broken_rule<Use, typename one_part<First>::type, typename one_part<Rest>::type...>());
+    return std::conditional_t<
+        std::same_as<typename found::type, rule::the_arguments_must_be_those_named_on_the_next_line>,
+        type_identity<
+            rule::parts_are_for_the_output_of_a_gather_the_input_of_a_scatter_or_reduce_scatter_and_for_alltoall>,
+        found>{};
+  } else if constexpr (is_buffer_list<bare<First>> && Use != first_buffer::read &&
+                       !((data_argument<Rest> && range_like<Rest>) || ...))
     return find_broken_rule<Use, std::span<typename bare<First>::value_type>, Rest...>();
   else if constexpr ((is_buffer_list<bare<First>> || ... || is_buffer_list<bare<Rest>>))
     return type_identity<rule::a_list_from_each_must_be_the_only_buffer_of_a_reduction_scan_broadcast_or_message>{};

@@ -171,7 +171,8 @@ class nccl_route final : public route {
     const bool is_broadcast = data.kind() == transfer_kind::broadcast;
     const std::size_t piece = !has_gaps ? max_size : share(is_broadcast ? 1 : 2 * data.size);
     const std::size_t offset = std::exchange(at.offset, at.offset + piece);
-    const region in = data.has_one_input() ? piece_of(task.in.whole(), offset, piece) : region{};
+    const region in =
+        data.has_one_input() ? piece_of(is_broadcast ? task.in.whole() : data.input(), offset, piece) : region{};
     if (is_broadcast) {
       std::byte* const place = data.rank == task.root ? source(in) : target(in);
       if (in.bytes != 0)
@@ -179,7 +180,7 @@ class nccl_route final : public route {
                    static_cast<int>(task.root));
       return;
     }
-    std::byte* const common = source(in, data.overwrites_input());
+    std::byte* const common = source(in);
     if (data.kind() == transfer_kind::gather && task.root == transfer::no_root && task.out.is_even() && !has_gaps)
       return comm_.call("ncclAllGather", ncclAllGather, stream_, common, task.out.whole().address(), in.bytes,
                         ncclUint8);
@@ -187,7 +188,7 @@ class nccl_route final : public route {
       for (std::size_t peer = 0; peer != data.size; ++peer) {
         const region from = piece_of(data.sent_to(peer), offset, piece);
         const region to = piece_of(data.received_from(peer), offset, piece);
-        send(data.has_one_input() ? common : source(from, data.overwrites_input()), from.bytes, peer);
+        send(data.has_one_input() ? common : source(from, data.overwrites_input(peer)), from.bytes, peer);
         receive(target(to), to.bytes, peer);
       }
     });

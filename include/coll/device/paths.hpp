@@ -115,7 +115,7 @@ class cuda_paths final : public device_backend {
     ballot vote(const transfer& task) override {
       const device_group& ranks = paths_.ranks_;
       const flows& data = job_.data = {&task, ranks.rank, ranks.size};
-      ballot mine{task.op.widens() ? device_paths::all : 0, data.overwrites_input() ? ballot::has_gaps : 0};
+      ballot mine{task.op.widens() ? device_paths::all : 0, 0};
       const auto inspect = [&](const region& part) {
         if (part.bytes == 0) return;
         const bool is_followed = job_.is_queued || part.stream == streams_[0] || part.stream == streams_[1];
@@ -123,8 +123,10 @@ class cuda_paths final : public device_backend {
         if (!part.dense) mine.notes |= ballot::has_gaps;
         mine.longest = larger(mine.longest, part.bytes);
       };
-      for (std::size_t peer = 0; peer != ranks.size; ++peer)
+      for (std::size_t peer = 0; peer != ranks.size; ++peer) {
         inspect(data.sent_to(peer)), inspect(data.folds() ? data.result() : data.received_from(peer));
+        if (data.overwrites_input(peer)) mine.notes |= ballot::has_gaps;
+      }
       for (const path way : by_preference)
         if (paths_.route_of(way) == nullptr || !paths_.route_of(way)->takes(data)) mine.refusals |= bit_of(way);
       if (mine.notes != 0 || !suits_mpi(data, ranks) || !may_pass_addresses()) mine.refusals |= device_paths::aware_mpi;

@@ -1,6 +1,7 @@
 // What the paths that keep data on the devices have in common.
 #pragma once
 
+#include "coll/backend/in_place.hpp"
 #include "coll/device/folding.hpp"
 #include "coll/device/packing.hpp"
 
@@ -17,11 +18,13 @@ struct flows {
 
   /// For `has_one_input`.
   [[nodiscard]] region input() const {
-    return kind() != transfer_kind::broadcast || rank == task->root ? task->in.whole() : region{};
+    if (kind() == transfer_kind::broadcast) return rank == task->root ? task->in.whole() : region{};
+    return rank != task->root || !stays(rank) ? task->in.whole() : region{};
   }
 
   [[nodiscard]] region sent_to(std::size_t peer) const {
     if (kind() == transfer_kind::broadcast) return peer != rank ? input() : region{};
+    if (stays(peer)) return {};
     if (has_one_input()) return task->plays_root(peer) ? input() : region{};
     return task->plays_root(rank) ? task->in[peer] : region{};
   }
@@ -29,6 +32,7 @@ struct flows {
   /// For a transfer that does not fold.
   [[nodiscard]] region received_from(std::size_t peer) const {
     if (kind() == transfer_kind::broadcast) return peer == task->root && peer != rank ? task->in.whole() : region{};
+    if (stays(peer)) return {};
     if (kind() == transfer_kind::scatter) return peer == task->root ? task->out.whole() : region{};
     return task->plays_root(rank) ? task->out[peer] : region{};
   }
@@ -37,10 +41,12 @@ struct flows {
   [[nodiscard]] std::size_t contributors() const { return task->contributors(rank, size); }
   [[nodiscard]] region result() const { return contributors() != 0 ? task->out.whole() : region{}; }
 
-  /// Whether an output could overwrite an input that has not left yet.
-  [[nodiscard]] bool overwrites_input() const {
-    return kind() != transfer_kind::broadcast && kind() != transfer_kind::fold && !task->in.is_listed() &&
-           task->in.whole().bytes != 0 && task->in.whole().data == task->out.whole().data;
+  /// Whether it is this rank, and its own part need not move.
+  [[nodiscard]] bool stays(std::size_t peer) const { return peer == rank && !folds() && is_in_place(*task, rank); }
+
+  /// Whether what comes from `peer` could overwrite what has not left for it yet.
+  [[nodiscard]] bool overwrites_input(std::size_t peer) const {
+    return kind() == transfer_kind::alltoall && peer != rank && is_in_place(*task, peer);
   }
 
   const transfer* task = nullptr;

@@ -2,7 +2,7 @@
 // ranks make matching calls whatever their layouts.
 #pragma once
 
-#include "coll/backend/mpi/batch.hpp"
+#include "coll/backend/mpi/move.hpp"
 
 namespace coll::detail::mpi {
 
@@ -140,16 +140,18 @@ inline bool reduce_part_by_part(batch& calls, const transfer& task, cursor& at) 
 
 inline bool reduce_scatter(batch& calls, const transfer& task, cursor& at) {
   const partition& in = task.in;
-  const region& out = task.out.whole();
+  // In place, MPI would put the result over the first part. For an output with gaps, it gets other memory.
+  region out = task.out.whole();
+  out.dense = out.dense && !(in.direct() && is_in_place(task, calls.ranks().rank));
   const std::size_t size = calls.ranks().size;
   const std::size_t total = in.start(size);
   const folding how{calls, task.op};
   if (total == 0) return true;
-  if (total > (in.is_even() ? calls.ranks().bounds.mpi_count : how.chunk_bytes()))
+  if (total > (in.is_even() ? calls.ranks().bounds.mpi_count : how.chunk_bytes()) || stays_apart(calls.ranks(), in))
     return reduce_part_by_part(calls, task, at);
   std::byte* operand = nullptr;
   if (in.direct() && !how.converts()) {
-    operand = how.operand(in.whole(), 0, total, in.whole().address() == out.address());
+    operand = how.operand(in.whole(), 0, total, false);
   } else {
     std::size_t carried = 0;
     for (std::size_t rank = 0; rank != size; ++rank) carried += how.carried_bytes(in.bytes(rank));

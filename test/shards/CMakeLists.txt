@@ -1,0 +1,6 @@
+coll_add_suite(shards SOURCES host.cpp RANKS 1 2 3 5 NODES aabab PORTABILITY TUNED)
+
+# The same trials on every path that keeps data on a device, and with staging.
+if(TARGET device_cases)
+  target_sources(device_cases PRIVATE device.cpp)
+endif()
