@@ -121,6 +121,7 @@ template <class Publish, class Collect, class ThroughMpi>
 [[gnu::noinline]] COLL_DETAIL_INLINE short_outcome short_call::allgather() const {
   if (!is_short(*this, comm.ranks.size, comm.ranks.rank) || !is_buffered(*this, shm::tuned::allgather, bytes()))
     return short_outcome::declined;
+  if (comm.team() == nullptr && mpi::is_swap(comm.ranks, 2 * bytes())) return short_outcome::declined;
   const auto length = static_cast<int>(bytes());
   std::byte* const own = out + comm.ranks.rank * bytes();
   return run_short(

@@ -52,6 +52,13 @@ inline bool stays_apart(const group& ranks, const partition& parts) {
   return parts.is_separate() && parts.start(ranks.size) > ranks.bounds.polled_bytes;
 }
 
+/// Whether an allgather of `total` bytes is one pair of messages. Those leave from the inputs, which for long parts
+/// takes half as long as from a copy in the output. With more ranks, MPI's algorithms make that copy anyway.
+inline bool is_swap(const group& ranks, std::size_t total) {
+  constexpr std::size_t most_sent_eagerly = 4096;
+  return ranks.size == 2 && total > 2 * most_sent_eagerly;
+}
+
 /// Where MPI is to join equal parts, with this rank's there already.
 inline std::byte* join_around_own(batch& calls, const transfer& task) {
   const std::size_t me = calls.ranks().rank;
@@ -139,10 +146,11 @@ inline bool allgatherv(batch& calls, const transfer& task, cursor& at) {
 inline bool allgather(batch& calls, const transfer& task, cursor& at) {
   const std::size_t total = task.out.start(calls.ranks().size);
   if (total == 0) return true;
-  if (fits_one_call(calls, task.out))
+  const bool is_joined = !is_swap(calls.ranks(), total) && !stays_apart(calls.ranks(), task.out);
+  if (is_joined && fits_one_call(calls, task.out))
     return move_in_one_call(calls, task, task.out.bytes(0), MPI_Allgather, MPI_Iallgather);
   // At one rank, MPICH 4 ignores the displacement of MPI_Allgatherv.
-  if (total <= calls.ranks().bounds.mpi_count && calls.ranks().size > 1 && !stays_apart(calls.ranks(), task.out))
+  if (is_joined && total <= calls.ranks().bounds.mpi_count && calls.ranks().size > 1)
     return allgatherv(calls, task, at);
   return pairwise(
       calls, at, [&](std::size_t) { return task.in.whole(); }, [&](std::size_t rank) { return task.out[rank]; });
