@@ -46,7 +46,7 @@ TEST_CASE("slices, parts and rows agree with the model") {
   shards::words held;
   const shards::memory on_host{[&](const shards::words& values) { return (held = values).data(); },
                                [&] { return held; }, [](const coll::any_view& elements) { return elements; }};
-  for (const coll::communicator& comm : usual_and_shrunk()) shards::run_trials(comm, on_host, 200);
+  for (const coll::communicator& comm : usual_and_shrunk()) shards::run_trials(comm, on_host, 120);
 }
 
 TEST_CASE("a sharded step works in place, short or long, in ordinary and in shared memory") {

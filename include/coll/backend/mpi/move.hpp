@@ -55,7 +55,7 @@ inline bool stays_apart(const group& ranks, const partition& parts) {
 /// Whether an allgather of `total` bytes is one pair of messages. Those leave from the inputs, which for long parts
 /// takes half as long as from a copy in the output. With more ranks, MPI's algorithms make that copy anyway.
 inline bool is_swap(const group& ranks, std::size_t total) {
-  constexpr std::size_t most_sent_eagerly = 4096;
+  constexpr std::size_t most_sent_eagerly = 4000;
   return ranks.size == 2 && total > 2 * most_sent_eagerly;
 }
 
