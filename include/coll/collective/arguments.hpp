@@ -26,7 +26,7 @@ struct operands {
 };
 
 /// Says that a call's list of buffers has one for each rank.
-struct with_parts {};
+struct parts_form {};
 
 /// The arguments that are no buffers. A call reads `count_source`s only while it begins.
 struct call_options {
@@ -46,7 +46,7 @@ struct call_options {
   bool has_parts = false;
 
  private:
-  void take(with_parts) { has_parts = true; }
+  void take(parts_form) { has_parts = true; }
   void take(coll::root given) { root = given; }
   void take(std::optional<coll::axis> given) { axis = given; }
   void take(split_axis given) { axis = coll::axis{given.value()}; }

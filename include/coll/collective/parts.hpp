@@ -76,14 +76,14 @@ void parts(Range&&) = delete;  // (a range of buffers that outlive the call)
 template <writable_buffer B, detail::fits_parts<B> In>
 void allgather(const communicator& comm, In&& in, buffer_parts<B> out,
                std::source_location where = std::source_location::current()) {
-  detail::run<detail::parts_join_call>(comm, {{"allgather", where}, detail::with_parts{}}, in, detail::list_of(out));
+  detail::run<detail::parts_join_call>(comm, {{"allgather", where}, detail::parts_form{}}, in, detail::list_of(out));
 }
 
 /// Starts `allgather` into parts.
 template <writable_buffer B, detail::fits_parts<B> In>
 request<> iallgather(const communicator& comm, In&& in, buffer_parts<B> out,
                      std::source_location where = std::source_location::current()) {
-  return detail::start<detail::parts_join_call>(comm, {{"iallgather", where}, detail::with_parts{}},
+  return detail::start<detail::parts_join_call>(comm, {{"iallgather", where}, detail::parts_form{}},
                                                 std::forward<In>(in), std::move(detail::list_of(out)));
 }
 
@@ -91,14 +91,14 @@ request<> iallgather(const communicator& comm, In&& in, buffer_parts<B> out,
 template <writable_buffer B, detail::fits_parts<B> In>
 void gather(const communicator& comm, In&& in, buffer_parts<B> out, root at,
             std::source_location where = std::source_location::current()) {
-  detail::run<detail::parts_join_call>(comm, {{"gather", where}, detail::with_parts{}, at}, in, detail::list_of(out));
+  detail::run<detail::parts_join_call>(comm, {{"gather", where}, detail::parts_form{}, at}, in, detail::list_of(out));
 }
 
 /// Starts `gather` into parts.
 template <writable_buffer B, detail::fits_parts<B> In>
 request<> igather(const communicator& comm, In&& in, buffer_parts<B> out, root at,
                   std::source_location where = std::source_location::current()) {
-  return detail::start<detail::parts_join_call>(comm, {{"igather", where}, detail::with_parts{}, at},
+  return detail::start<detail::parts_join_call>(comm, {{"igather", where}, detail::parts_form{}, at},
                                                 std::forward<In>(in), std::move(detail::list_of(out)));
 }
 
@@ -107,7 +107,7 @@ request<> igather(const communicator& comm, In&& in, buffer_parts<B> out, root a
 template <returnable_buffer B>
 [[nodiscard]] vector_for<B> scatter(const communicator& comm, buffer_parts<B> in, root at,
                                     std::source_location where = std::source_location::current()) {
-  return detail::run<detail::parts_split_call>(comm, {{"scatter", where}, detail::with_parts{}, at},
+  return detail::run<detail::parts_split_call>(comm, {{"scatter", where}, detail::parts_form{}, at},
                                                detail::list_of(in), detail::returned<vector_for<B>>{});
 }
 
@@ -116,14 +116,14 @@ template <buffer B, detail::fits_parts<B> Out>
   requires in_place_buffer<Out>
 void scatter(const communicator& comm, buffer_parts<B> in, Out&& out, root at,
              std::source_location where = std::source_location::current()) {
-  detail::run<detail::parts_split_call>(comm, {{"scatter", where}, detail::with_parts{}, at}, detail::list_of(in), out);
+  detail::run<detail::parts_split_call>(comm, {{"scatter", where}, detail::parts_form{}, at}, detail::list_of(in), out);
 }
 
 /// Starts `scatter` of parts; `wait` returns the result.
 template <returnable_buffer B>
 request<vector_for<B>> iscatter(const communicator& comm, buffer_parts<B> in, root at,
                                 std::source_location where = std::source_location::current()) {
-  return detail::start<detail::parts_split_call>(comm, {{"iscatter", where}, detail::with_parts{}, at},
+  return detail::start<detail::parts_split_call>(comm, {{"iscatter", where}, detail::parts_form{}, at},
                                                  std::move(detail::list_of(in)), detail::returned<vector_for<B>>{});
 }
 
@@ -132,7 +132,7 @@ template <buffer B, detail::fits_parts<B> Out>
   requires writable_buffer<Out>
 request_for<Out> iscatter(const communicator& comm, buffer_parts<B> in, Out&& out, root at,
                           std::source_location where = std::source_location::current()) {
-  return detail::start<detail::parts_split_call>(comm, {{"iscatter", where}, detail::with_parts{}, at},
+  return detail::start<detail::parts_split_call>(comm, {{"iscatter", where}, detail::parts_form{}, at},
                                                  std::move(detail::list_of(in)), std::forward<Out>(out));
 }
 
@@ -141,7 +141,7 @@ request_for<Out> iscatter(const communicator& comm, buffer_parts<B> in, Out&& ou
 template <returnable_buffer B, reduction_for<B> Op = op::sum_t>
 [[nodiscard]] vector_for<B> reduce_scatter(const communicator& comm, buffer_parts<B> in, Op op = {},
                                            std::source_location where = std::source_location::current()) {
-  return detail::run<detail::parts_split_call>(comm, {{"reduce_scatter", where}, detail::with_parts{}},
+  return detail::run<detail::parts_split_call>(comm, {{"reduce_scatter", where}, detail::parts_form{}},
                                                detail::list_of(in), detail::returned<vector_for<B>>{}, std::move(op));
 }
 
@@ -150,7 +150,7 @@ template <buffer B, detail::fits_parts<B> Out, reduction_for<B> Op = op::sum_t>
   requires in_place_buffer<Out>
 void reduce_scatter(const communicator& comm, buffer_parts<B> in, Out&& out, Op op = {},
                     std::source_location where = std::source_location::current()) {
-  detail::run<detail::parts_split_call>(comm, {{"reduce_scatter", where}, detail::with_parts{}}, detail::list_of(in),
+  detail::run<detail::parts_split_call>(comm, {{"reduce_scatter", where}, detail::parts_form{}}, detail::list_of(in),
                                         out, std::move(op));
 }
 
@@ -158,7 +158,7 @@ void reduce_scatter(const communicator& comm, buffer_parts<B> in, Out&& out, Op 
 template <returnable_buffer B, reduction_for<B> Op = op::sum_t>
 request<vector_for<B>> ireduce_scatter(const communicator& comm, buffer_parts<B> in, Op op = {},
                                        std::source_location where = std::source_location::current()) {
-  return detail::start<detail::parts_split_call>(comm, {{"ireduce_scatter", where}, detail::with_parts{}},
+  return detail::start<detail::parts_split_call>(comm, {{"ireduce_scatter", where}, detail::parts_form{}},
                                                  std::move(detail::list_of(in)), detail::returned<vector_for<B>>{},
                                                  std::move(op));
 }
@@ -168,7 +168,7 @@ template <buffer B, detail::fits_parts<B> Out, reduction_for<B> Op = op::sum_t>
   requires writable_buffer<Out>
 request_for<Out> ireduce_scatter(const communicator& comm, buffer_parts<B> in, Out&& out, Op op = {},
                                  std::source_location where = std::source_location::current()) {
-  return detail::start<detail::parts_split_call>(comm, {{"ireduce_scatter", where}, detail::with_parts{}},
+  return detail::start<detail::parts_split_call>(comm, {{"ireduce_scatter", where}, detail::parts_form{}},
                                                  std::move(detail::list_of(in)), std::forward<Out>(out), std::move(op));
 }
 
@@ -178,7 +178,7 @@ request_for<Out> ireduce_scatter(const communicator& comm, buffer_parts<B> in, O
 template <writable_buffer Received, detail::fits_parts<Received> Sent>
 void alltoall(const communicator& comm, buffer_parts<Sent> in, buffer_parts<Received> out,
               std::source_location where = std::source_location::current()) {
-  detail::run<detail::parts_alltoall_call>(comm, {{"alltoall", where}, detail::with_parts{}}, detail::list_of(in),
+  detail::run<detail::parts_alltoall_call>(comm, {{"alltoall", where}, detail::parts_form{}}, detail::list_of(in),
                                            detail::list_of(out));
 }
 
@@ -186,7 +186,7 @@ void alltoall(const communicator& comm, buffer_parts<Sent> in, buffer_parts<Rece
 template <writable_buffer B, detail::fits_parts<B> In>
 void alltoall(const communicator& comm, In&& in, buffer_parts<B> out,
               std::source_location where = std::source_location::current()) {
-  detail::run<detail::parts_alltoall_call>(comm, {{"alltoall", where}, detail::with_parts{}}, in, detail::list_of(out));
+  detail::run<detail::parts_alltoall_call>(comm, {{"alltoall", where}, detail::parts_form{}}, in, detail::list_of(out));
 }
 
 /// The same, where `out` is cut into equal parts.
@@ -194,14 +194,14 @@ template <buffer B, detail::fits_parts<B> Out>
   requires in_place_buffer<Out>
 void alltoall(const communicator& comm, buffer_parts<B> in, Out&& out,
               std::source_location where = std::source_location::current()) {
-  detail::run<detail::parts_alltoall_call>(comm, {{"alltoall", where}, detail::with_parts{}}, detail::list_of(in), out);
+  detail::run<detail::parts_alltoall_call>(comm, {{"alltoall", where}, detail::parts_form{}}, detail::list_of(in), out);
 }
 
 /// Starts `alltoall` between parts.
 template <writable_buffer Received, detail::fits_parts<Received> Sent>
 request<> ialltoall(const communicator& comm, buffer_parts<Sent> in, buffer_parts<Received> out,
                     std::source_location where = std::source_location::current()) {
-  return detail::start<detail::parts_alltoall_call>(comm, {{"ialltoall", where}, detail::with_parts{}},
+  return detail::start<detail::parts_alltoall_call>(comm, {{"ialltoall", where}, detail::parts_form{}},
                                                     std::move(detail::list_of(in)), std::move(detail::list_of(out)));
 }
 
@@ -209,7 +209,7 @@ request<> ialltoall(const communicator& comm, buffer_parts<Sent> in, buffer_part
 template <writable_buffer B, detail::fits_parts<B> In>
 request<> ialltoall(const communicator& comm, In&& in, buffer_parts<B> out,
                     std::source_location where = std::source_location::current()) {
-  return detail::start<detail::parts_alltoall_call>(comm, {{"ialltoall", where}, detail::with_parts{}},
+  return detail::start<detail::parts_alltoall_call>(comm, {{"ialltoall", where}, detail::parts_form{}},
                                                     std::forward<In>(in), std::move(detail::list_of(out)));
 }
 
@@ -218,7 +218,7 @@ template <buffer B, detail::fits_parts<B> Out>
   requires writable_buffer<Out>
 request_for<Out> ialltoall(const communicator& comm, buffer_parts<B> in, Out&& out,
                            std::source_location where = std::source_location::current()) {
-  return detail::start<detail::parts_alltoall_call>(comm, {{"ialltoall", where}, detail::with_parts{}},
+  return detail::start<detail::parts_alltoall_call>(comm, {{"ialltoall", where}, detail::parts_form{}},
                                                     std::move(detail::list_of(in)), std::forward<Out>(out));
 }
 
