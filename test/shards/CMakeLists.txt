@@ -1,4 +1,4 @@
-coll_add_suite(shards SOURCES host.cpp RANKS 1 2 3 4 NODES aabab PORTABILITY TUNED)
+coll_add_suite(shards SOURCES host.cpp RANKS 1 2 3 4 NODES aaba PORTABILITY TUNED)
 
 # The same trials on every path that keeps data on a device, and with staging.
 if(TARGET device_cases)

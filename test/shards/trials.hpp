@@ -112,7 +112,8 @@ class trial {
     CAPTURE(how);
     const bool is_even = how == parts_in || how == parts_out;
     const auto counts = generated(p, [&](int) { return is_even ? std::vector(p, each) : shares{roll, p, 3}.counts; });
-    const std::vector<int> sent = counts[r], received = generated(p, [&](int q) { return counts[q][r]; });
+    const std::vector<int>& sent = counts[r];
+    const std::vector<int> received = generated(p, [&](int q) { return counts[q][r]; });
     const bool is_placed = how == rows && own_roll(0, 1) == 0;
     divided in = how == rows || how == parts_out ? make_whole(axis, sent, is_placed) : make_parts(axis, sent);
     divided out = how <= parts_in ? make_whole(axis, received, is_placed) : make_parts(axis, received);

@@ -146,7 +146,8 @@ inline bool allgatherv(batch& calls, const transfer& task, cursor& at) {
 inline bool allgather(batch& calls, const transfer& task, cursor& at) {
   const std::size_t total = task.out.start(calls.ranks().size);
   if (total == 0) return true;
-  const bool is_joined = !is_swap(calls.ranks(), total) && !stays_apart(calls.ranks(), task.out);
+  const bool swaps = is_swap(calls.ranks(), total) && !calls.is_on_device(task.out.whole());
+  const bool is_joined = !swaps && !stays_apart(calls.ranks(), task.out);
   if (is_joined && fits_one_call(calls, task.out))
     return move_in_one_call(calls, task, task.out.bytes(0), MPI_Allgather, MPI_Iallgather);
   // At one rank, MPICH 4 ignores the displacement of MPI_Allgatherv.
