@@ -18,10 +18,10 @@
 #include "tune.hpp"
 
 int main(int argc, char** argv) {
-  using namespace bench;
-  return run_tool(
-      argc, argv,
-      {collectives(), shared(), fixed_root(), axes(), fused(), halves(), shards(), run_time(), messages(), timeouts(),
-       overlap(), exchanges(), migrations(), redistributions(), arrays(), memory(), growth(), programs()},
-      tune);
+  return bench::run_tool(argc, argv,
+                         {bench::collectives(), bench::shared(), bench::fixed_root(), bench::axes(), bench::fused(),
+                          bench::halves(), bench::shards(), bench::run_time(), bench::messages(), bench::timeouts(),
+                          bench::overlap(), bench::exchanges(), bench::migrations(), bench::redistributions(),
+                          bench::arrays(), bench::memory(), bench::growth(), bench::programs()},
+                         bench::tune);
 }

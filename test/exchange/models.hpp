@@ -183,7 +183,7 @@ struct tiling : model {
       owner[axis] = std::upper_bound(cuts[axis].begin(), cuts[axis].end(), global) - cuts[axis].begin() - 1;
       index[axis] = global - cuts[axis][owner[axis]] + shift;
     }
-    if (outside == 0) holders[id].push_back({rank, cell});
+    if (outside == 0) holders[id].emplace_back(rank, cell);
     if (outside == 0 || (outside > 1 && !corners)) return;
     const int source = ranks.rank_at(owner);
     const numbers lengths = padded(source);
@@ -221,7 +221,7 @@ struct joints : model {
   joints(const coll::communicator& comm, testing::dice& roll, int most) {
     for (int rank = 0; rank != comm.size(); ++rank)
       for (std::size_t at = 0, count = cells.emplace_back(roll(0, most)); at != count; ++at)
-        holders[roll(0, 2 * most)].push_back({rank, at});
+        holders[roll(0, 2 * most)].emplace_back(rank, at);
     const bool is_one_link = roll(0, 1) == 0;
     for (int peer = comm.size(); peer-- != 0;)
       for (const bool is_sent : {false, true}) {

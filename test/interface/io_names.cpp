@@ -4,7 +4,7 @@
 
 #include "pins.hpp"
 
-namespace pins {
+using namespace pins;
 
 extern const coll::grid<2> tiles;
 
@@ -53,5 +53,3 @@ static_assert(is_loaded<tensor<2>&> && !is_loaded<const tensor<2>&> && !is_loade
 // A program's own functions of these names have no rival.
 int save(const coll::grid<2>&, const std::string&, const tensor<2>&);  // NOLINT(misc-use-internal-linkage)
 GIVES((save(tiles, "u.npy", t)), int);
-
-}  // namespace pins

@@ -1,20 +1,16 @@
 // Tensors and reductions that are known at run time only, and a framework's own element types.
 #include "pins.hpp"
 
-namespace pins {
+using namespace pins;
 
 struct own_half {
   std::uint16_t bits;
 };
 
-}  // namespace pins
-
 template <>
-struct coll::element_traits<pins::own_half> {
+struct coll::element_traits<own_half> {
   using same_as = coll::bfloat16;
 };
-
-namespace pins {
 
 using enum coll::dtype;
 inline constexpr std::array all_dtypes{boolean, int8,    int16,    int32,   int64,   uint8,     uint16,    uint32,
@@ -35,5 +31,3 @@ BOTH_GIVE(coll::allreduce, coll::iallreduce, (lvalue<coll::communicator>(), x, h
 BOTH_GIVE(coll::allreduce, coll::iallreduce, (lvalue<coll::communicator>(), lvalue<floats>(), x, how), void);
 BOTH_GIVE(coll::exscan, coll::iexscan, (lvalue<coll::communicator>(), x, 0), void);
 BOTH_GIVE(coll::recv, coll::irecv, (lvalue<coll::communicator>(), x), coll::status);
-
-}  // namespace pins

@@ -1,7 +1,7 @@
 // One buffer for each rank, and alltoallv along an axis.
 #include "pins.hpp"
 
-namespace pins {
+using namespace pins;
 
 using lists = std::vector<floats>;
 using rows = coll::ragged<tensor<2>>;
@@ -37,5 +37,3 @@ BOTH_GIVE(coll::alltoallv, coll::ialltoallv, (comm, t, counts, coll::axis{0}), r
 BOTH_GIVE(coll::alltoallv, coll::ialltoallv, (comm, t, counts, counts, coll::axis{0}), rows);
 BOTH_GIVE(coll::alltoallv, coll::ialltoallv, (comm, t, t, counts, counts, coll::axis{0}), void);
 BOTH_GIVE(coll::alltoallv, coll::ialltoallv, (comm, t, coll::placed(counts, counts), t, counts, coll::axis{0}), void);
-
-}  // namespace pins

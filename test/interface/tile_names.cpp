@@ -3,7 +3,7 @@
 
 #include "pins.hpp"
 
-namespace pins {
+using namespace pins;
 
 extern const coll::grid<2> tiles;
 extern tensor<3> colored;
@@ -50,5 +50,3 @@ GIVES((move.start(t, temporary<tensor<2>>())), coll::request<tensor<2>>);
 static_assert(!std::invocable<mover, floats&> && !std::invocable<mover, coll::tensor<int, coll::dims<2>>&>);
 static_assert(!std::invocable<mover, tensor<2>&, tensor<3>&> && !std::invocable<mover, tensor<2>&, tensor<2>>);
 static_assert(!std::invocable<mover, tensor<2>&, const tensor<2>&>);
-
-}  // namespace pins

@@ -32,7 +32,7 @@ struct coll::element_traits<meters> {
 namespace {
 
 using coll::any_view, coll::dtype;
-using testing::flat, testing::generated, testing::world;
+using testing::generated, testing::world;
 using ints = std::vector<int>;
 namespace op = coll::op;
 

@@ -136,7 +136,7 @@ class halo_axis {
   std::int64_t tiles_;
   std::int64_t coordinate_;
   bool wraps_;
-  std::size_t widths_[2];
+  std::array<std::size_t, 2> widths_;
   std::size_t shared_;                ///< The layers that neighbors have in common: 0 or 1.
   std::size_t own_;                   ///< As `length_at`.
   small_list<std::size_t> known_[2];  ///< The same of the tiles below and above, the nearest first.

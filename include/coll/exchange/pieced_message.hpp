@@ -11,17 +11,17 @@ namespace coll::detail {
 
 /// They grow, so that a message which is far longer than the plan foresaw still has few.
 struct piece_sizes {
-  /// Calls `visit(offset, room)` for each piece of a message, and returns their sum.
+  /// Calls `visit(offset, room)` for each piece of a message.
   template <class Visit>
-  std::size_t for_each(std::size_t bytes, Visit visit) const {
-    std::size_t offset = 0;
-    for (std::size_t room = first; offset < bytes; offset += room, room = smaller(4 * room, longest))
+  void for_each(std::size_t bytes, Visit visit) const {
+    for (std::size_t offset = 0, room = first; offset < bytes; offset += room, room = smaller(4 * room, longest))
       visit(offset, room);
-    return offset;
   }
 
   [[nodiscard]] std::size_t room_for(std::size_t bytes) const {
-    return for_each(bytes, [](std::size_t, std::size_t) {});
+    std::size_t total = 0;
+    for_each(bytes, [&](std::size_t, std::size_t room) { total += room; });
+    return total;
   }
 
   std::size_t first = 0;

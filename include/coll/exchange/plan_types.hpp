@@ -51,7 +51,7 @@ field_plan_pointer make_halo_plan(const grid_layout& ranks, const halo_widths& g
                                   const call_site& site);
 field_plan_pointer make_graph_plan(const communicator& comm, const graph_options& given, const element_type& element,
                                    const call_site& site);
-field_plan_pointer make_group_plan(std::span<const field_plan_pointer> members, const call_site& site);
+field_plan_pointer make_group_plan(std::span<const field_plan_pointer> given, const call_site& site);
 
 /// The plan of a neighbor exchange. `back` runs its adjoint.
 class neighbor_plan_interface {

@@ -11,7 +11,7 @@ class open_area {
  public:
   /// Never destroyed, since MPI may end after static destructors have run.
   static open_area& instance(const call_site& site) {
-    static open_area* const only = new open_area{site};
+    static auto* const only = new open_area{site};
     return *only;
   }
 

@@ -56,7 +56,7 @@ class loans {
   [[nodiscard]] bool sends(std::size_t rank) const { return !has_one_sender() || rank == task_.root; }
   [[nodiscard]] bool has_cells() const { return kind_ == transfer_kind::scatter || kind_ == transfer_kind::alltoall; }
 
-  [[gnu::noinline]] bool begin() const {
+  [[nodiscard, gnu::noinline]] bool begin() const {
     // The system copies quickly only between contiguous places.
     const bool is_direct = at_.chosen == algorithm::direct && task_.out[0].direct();
     const unsigned offered = sends(ranks_.rank()) ? lend(is_direct) : 0;
@@ -65,7 +65,7 @@ class loans {
   }
 
   /// Returns `declined` if the transfer is to start over.
-  [[gnu::noinline]] progress go_on() const {
+  [[nodiscard, gnu::noinline]] progress go_on() const {
     if (at_.round == loan_round::returning) {
       if (!ranks_.has_heard(notice::stages)) return progress::done;
       ranks_.stop_reading_peers();
