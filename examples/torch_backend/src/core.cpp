@@ -1,0 +1,2 @@
+// The core of coll, compiled once.
+#include <coll/source.hpp>
