@@ -145,11 +145,11 @@ class backend final : public c10d::Backend {
   handle recv(tensors& data, int peer, int tag) override { return start(data, coll::from{peer}, tag); }
   handle recvAnysource(tensors& data, int tag) override { return start(data, coll::any_source, tag); }
 
-  void startCoalescing() override { batch_.emplace(); }
+  void startCoalescing() override { batching_thread_ = std::this_thread::get_id(); }
 
   handle endCoalescing() override {
-    require(batch_.has_value(), "coalescing has not been started");
-    const auto wait_for_all = [batch = *std::exchange(batch_, std::nullopt)](comm_t, views&) {
+    require(batching_thread_.exchange({}) == std::this_thread::get_id(), "coalescing has not been started");
+    const auto wait_for_all = [batch = std::exchange(batch_, {})](comm_t, views&) {
       for (const handle& next : batch) next->wait();
     };
     return group_->submit(kind::COALESCED, {}, wait_for_all, true);
@@ -185,7 +185,7 @@ class backend final : public c10d::Backend {
   }
 
   handle noted(const handle& started) {
-    if (batch_) batch_->push_back(started);
+    if (batching_thread_ == std::this_thread::get_id()) batch_.push_back(started);
     return started;
   }
 
@@ -214,7 +214,8 @@ class backend final : public c10d::Backend {
   static splits counts_of(const at::Tensor& whole, splits rows, int ranks) {
     require(whole.dim() != 0, "a tensor without axes cannot be split");
     const std::int64_t length = whole.size(0);
-    require(!rows.empty() || length % ranks == 0, "the tensor's ", length, " rows do not divide among ", ranks, " ranks");
+    require(!rows.empty() || length % ranks == 0, "the tensor's ", length, " rows do not divide among ", ranks,
+            " ranks");
     if (rows.empty()) rows.assign(static_cast<std::size_t>(ranks), length / ranks);
     std::int64_t left = length;
     for (const std::int64_t count : rows) left = count >= 0 && count <= left ? left - count : -1;
@@ -231,7 +232,8 @@ class backend final : public c10d::Backend {
 
   std::shared_ptr<group> group_;
   std::atomic<std::uint64_t> calls_{0};
-  std::optional<std::vector<handle>> batch_;  ///< What has been started since `startCoalescing`.
+  std::atomic<std::thread::id> batching_thread_;
+  std::vector<handle> batch_;  ///< What that thread has started since `startCoalescing`.
 };
 
 }  // namespace coll_torch

@@ -1,8 +1,8 @@
 // A communicator, and the collectives that wait for their turns on it.
 //
 // They are blocking calls of coll, which are checked and use shared memory on any layout of nodes. Whichever thread is
-// free makes them: one that waits, or the group's own. A turn includes the callbacks of the call's future, and what those
-// start goes first. So all ranks see one order, whether or not a future was complete when it got its callback.
+// free makes them: one that waits, or the group's own. A turn includes the callbacks of the call's future, and what
+// those start goes first. So all ranks see one order, whether or not a future was complete when it got its callback.
 #pragma once
 
 #include <deque>

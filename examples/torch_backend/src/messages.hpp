@@ -9,7 +9,8 @@ namespace coll_torch {
 
 class message;
 
-/// Keeps messages alive until they end, and has a thread test them, since the program may never wait, or only on a future.
+/// Keeps messages alive until they end, and has a thread test them, since the program may never wait, or only on a
+/// future.
 class pending_messages {
  public:
   void add(c10::intrusive_ptr<message> started) {
@@ -31,8 +32,6 @@ class pending_messages {
     is_closed_ = true;
     wake_.notify_one();
   }
-
-  static inline thread_local bool is_own_thread = false;
 
  private:
   void serve();
@@ -60,17 +59,11 @@ class message final : public work {
 
   bool isCompleted() override {
     std::unique_lock lock{using_request_, std::try_to_lock};
-    if (lock && !is_concluded_ && sent_.test() && received_.test()) conclude(lock);
+    if (lock && !is_concluded_ && sent_.test() && received_.test()) conclude(lock, has_future());
     return has_ended();
   }
 
   int sourceRank() const override { return source_; }
-
-  c10::intrusive_ptr<c10::ivalue::Future> getFuture() override {
-    // A callback may go on to wait for this future, and is holding up the thread that would complete it.
-    if (pending_messages::is_own_thread) take_part();
-    return work::getFuture();
-  }
 
   void cancel_receive() {
     std::unique_lock lock{using_request_, std::try_to_lock};
@@ -83,10 +76,11 @@ class message final : public work {
  private:
   void take_part() override {
     std::unique_lock lock{using_request_};
-    if (!is_concluded_) conclude(lock);
+    if (!is_concluded_) conclude(lock, false);
   }
 
-  void conclude(std::unique_lock<std::mutex>& lock) {
+  /// A callback may wait for the future of another message, and so must not hold up the thread that tests them.
+  void conclude(std::unique_lock<std::mutex>& lock, bool calls_back_elsewhere) {
     is_concluded_ = true;
     lock.unlock();
     std::exception_ptr error;
@@ -98,15 +92,16 @@ class message final : public work {
     }
     const auto self = c10::intrusive_ptr<message>::reclaim_copy(this);
     messages.remove(self);
-    end(error);
+    if (calls_back_elsewhere) background.start([self, error] { self->end(error); });
+    else end(error);
   }
 
   /// coll lets a buffer be longer than its message, but PyTorch has no way to tell how much has come.
   void accept(const coll::status& found) {
     source_ = found.source;
     if (found.count != expected_)
-      throw coll::mismatch_error{c10::str("recv: the message from rank ", found.source, " with tag ", found.tag, " has ",
-                                          found.count, " elements, but the tensor holds ", expected_)};
+      throw coll::mismatch_error{c10::str("recv: the message from rank ", found.source, " with tag ", found.tag,
+                                          " has ", found.count, " elements, but the tensor holds ", expected_)};
     buffers_.copy_back();
   }
 
@@ -121,7 +116,6 @@ class message final : public work {
 
 inline void pending_messages::serve() {
   constexpr std::chrono::microseconds nap{500};
-  is_own_thread = true;
   for (bool is_last = false; !is_last;) {
     std::unique_lock lock{mutex_};
     is_idle_ = true;

@@ -20,7 +20,7 @@ coll::communicator_options options_for(std::optional<double> timeout, bool abort
 void start_mpi() {
   const auto end = [](int status, void* started) {
     auto* const environment = static_cast<coll::environment*>(started);
-    if (status == 0) delete environment;
+    if (status == 0 || environment->world().size() == 1) delete environment;
   };
   on_exit(end, new coll::environment{{.threads = coll::threads::multiple}});
 }

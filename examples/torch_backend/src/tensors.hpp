@@ -28,22 +28,38 @@ const Item& only(const std::vector<Item>& list) {
 
 inline std::optional<coll::dtype> dtype_of(at::ScalarType type) {
   switch (type) {
-    case at::kBool: return coll::dtype::boolean;
-    case at::kChar: return coll::dtype::int8;
-    case at::kShort: return coll::dtype::int16;
-    case at::kInt: return coll::dtype::int32;
-    case at::kLong: return coll::dtype::int64;
-    case at::kByte: return coll::dtype::uint8;
-    case at::kUInt16: return coll::dtype::uint16;
-    case at::kUInt32: return coll::dtype::uint32;
-    case at::kUInt64: return coll::dtype::uint64;
-    case at::kHalf: return coll::dtype::float16;
-    case at::kBFloat16: return coll::dtype::bfloat16;
-    case at::kFloat: return coll::dtype::float32;
-    case at::kDouble: return coll::dtype::float64;
-    case at::kComplexFloat: return coll::dtype::complex64;
-    case at::kComplexDouble: return coll::dtype::complex128;
-    default: return std::nullopt;
+    case at::kBool:
+      return coll::dtype::boolean;
+    case at::kChar:
+      return coll::dtype::int8;
+    case at::kShort:
+      return coll::dtype::int16;
+    case at::kInt:
+      return coll::dtype::int32;
+    case at::kLong:
+      return coll::dtype::int64;
+    case at::kByte:
+      return coll::dtype::uint8;
+    case at::kUInt16:
+      return coll::dtype::uint16;
+    case at::kUInt32:
+      return coll::dtype::uint32;
+    case at::kUInt64:
+      return coll::dtype::uint64;
+    case at::kHalf:
+      return coll::dtype::float16;
+    case at::kBFloat16:
+      return coll::dtype::bfloat16;
+    case at::kFloat:
+      return coll::dtype::float32;
+    case at::kDouble:
+      return coll::dtype::float64;
+    case at::kComplexFloat:
+      return coll::dtype::complex64;
+    case at::kComplexDouble:
+      return coll::dtype::complex128;
+    default:
+      return std::nullopt;
   }
 }
 
@@ -60,16 +76,26 @@ inline coll::any_op reduction_of(const c10d::ReduceOp& how, const at::Tensor& te
   // To PyTorch, True + True is True.
   const bool is_bool = tensor.scalar_type() == at::kBool;
   switch (how.op_) {
-    case c10d::ReduceOp::SUM: return is_bool ? coll::any_op{coll::op::logical_or} : coll::op::sum;
-    case c10d::ReduceOp::PRODUCT: return is_bool ? coll::any_op{coll::op::logical_and} : coll::op::prod;
-    case c10d::ReduceOp::PREMUL_SUM: return coll::op::sum;
-    case c10d::ReduceOp::AVG: return coll::op::mean;
-    case c10d::ReduceOp::MIN: return coll::op::min;
-    case c10d::ReduceOp::MAX: return coll::op::max;
-    case c10d::ReduceOp::BAND: return coll::op::bit_and;
-    case c10d::ReduceOp::BOR: return coll::op::bit_or;
-    case c10d::ReduceOp::BXOR: return coll::op::bit_xor;
-    default: throw refusal{"the reduction is not known"};
+    case c10d::ReduceOp::SUM:
+      return is_bool ? coll::any_op{coll::op::logical_or} : coll::op::sum;
+    case c10d::ReduceOp::PRODUCT:
+      return is_bool ? coll::any_op{coll::op::logical_and} : coll::op::prod;
+    case c10d::ReduceOp::PREMUL_SUM:
+      return coll::op::sum;
+    case c10d::ReduceOp::AVG:
+      return coll::op::mean;
+    case c10d::ReduceOp::MIN:
+      return coll::op::min;
+    case c10d::ReduceOp::MAX:
+      return coll::op::max;
+    case c10d::ReduceOp::BAND:
+      return coll::op::bit_and;
+    case c10d::ReduceOp::BOR:
+      return coll::op::bit_or;
+    case c10d::ReduceOp::BXOR:
+      return coll::op::bit_xor;
+    default:
+      throw refusal{"the reduction is not known"};
   }
 }
 

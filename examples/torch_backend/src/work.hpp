@@ -51,15 +51,20 @@ class work : public c10d::Work {
     exception_ = error;
     ended_on_ = std::this_thread::get_id();
     has_ended_ = true;
-    const bool has_future = static_cast<bool>(future_);
+    const bool is_awaited = static_cast<bool>(future_);
     lock.unlock();
-    if (has_future) complete_future();
+    if (is_awaited) complete_future();
     finish(error);
   }
 
  protected:
   /// Does on this thread what no other has begun, which saves two switches between threads.
   virtual void take_part() = 0;
+
+  [[nodiscard]] bool has_future() const {
+    const std::scoped_lock lock{mutex_};
+    return static_cast<bool>(future_);
+  }
 
  private:
   void complete_future() {
@@ -73,8 +78,8 @@ class work : public c10d::Work {
   std::thread::id ended_on_;
 };
 
-/// Nobody joins them: the owner of one may be dropped with the GIL held, or on that very thread. But they must end before
-/// Python does.
+/// Nobody joins them: the owner of one may be dropped with the GIL held, or on that very thread. But they must end
+/// before Python does.
 class background_threads {
  public:
   void start(std::function<void()> task) {

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import tempfile
 import time
 from datetime import timedelta
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 import torch
 import torch.distributed as dist
 from support import raises
+from torch.utils.data import DataLoader, TensorDataset
 
 import coll_torch
 
@@ -35,6 +37,30 @@ def restart() -> None:
     coll_torch.init_process_group()
     check_sum(dist.new_group(backend="gloo"))
     assert listening_sockets()
+
+
+def beside_gloo() -> None:
+    from mpi4py import MPI
+
+    with tempfile.TemporaryDirectory() as folder:
+        world = MPI.COMM_WORLD
+        dist.init_process_group("gloo", f"file://{world.bcast(folder)}/store", rank=world.rank, world_size=world.size)
+        with raises(coll_torch.ArgumentError, "must have all ranks"):
+            dist.new_group([world.rank], backend="coll", use_local_synchronization=True)
+        check_sum(dist.new_group(backend="coll"))
+        dist.destroy_process_group()
+        world.barrier()
+
+
+def forked_loaders() -> None:
+    coll_torch.init_process_group()
+    model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(1000, 1))
+    for (batch,) in DataLoader(TensorDataset(torch.ones(4, 1000)), num_workers=1, multiprocessing_context="fork"):
+        model(batch).sum().backward()
+    if os.fork() == 0:
+        sys.exit(0)
+    assert os.wait()[1] == 0
+    check_sum()
 
 
 def no_store_across_nodes() -> None:

@@ -44,7 +44,7 @@ def test_ranks_disagree_on_a_tensor() -> None:
             (dist.all_to_all, parts, [part.clone() for part in parts]),
         ]
         for each in calls:
-            fails(coll_torch.Error, "float.*int32" if odd == "dtype" else f"{2 * rows}", *each)
+            fails(coll_torch.Error, "float.*int32" if odd == "dtype" else "disagree on|elements", *each)
         same([x, *parts, *whole.chunk(SIZE)], [before] * (1 + 2 * SIZE))
 
 
@@ -89,7 +89,7 @@ def test_one_rank_has_a_bad_argument() -> None:
 
 def test_a_message_does_not_fit() -> None:
     for sent, pattern in [
-        (torch.zeros(5), "has 5 elements"),
+        (torch.zeros(5), "is longer than the buffer"),
         (torch.zeros(3), "has 3 elements"),
         (torch.zeros(4, dtype=torch.int32), "int32_t, not float"),
     ]:

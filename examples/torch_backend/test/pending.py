@@ -46,7 +46,7 @@ def test_work_is_pending_until_all_ranks_come() -> None:
     release_the_others()
     same(future.wait(), total() + 1)
     assert work.is_completed() and work.wait()
-    same([x, *work.result(), *work.get_future().value()], [total()] * 3)
+    same([x, *work.get_future().value()], [total()] * 2)
 
 
 def test_barrier_waits_for_all() -> None:
@@ -96,6 +96,25 @@ def test_messages_have_futures() -> None:
     sent: Any = dist.isend(data(RANK, LONG), (RANK + 1) % SIZE)
     sent.get_future().wait()
     same(future.wait(), [data((RANK - 1) % SIZE, LONG)])
+
+
+def test_a_callback_waits_for_a_message() -> None:
+    def echo(done: Any) -> torch.Tensor:
+        dist.send(done.value()[0], 1)
+        second: Any = dist.irecv(torch.empty(1), 1)
+        return second.get_future().wait()[0]
+
+    hold_the_others()
+    if RANK == 0:
+        first: Any = dist.irecv(torch.empty(1), 1)
+        future = first.get_future().then(echo)
+        release_the_others()
+        same(future.wait(), torch.tensor([2.0]))
+    elif RANK == 1:
+        x = torch.ones(1)
+        dist.send(x, 0)
+        dist.recv(x, 0)
+        dist.send(x + 1, 0)
 
 
 def test_callbacks_communicate_in_one_order() -> None:

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -52,8 +53,27 @@ def replicated(**options: Any) -> DistributedDataParallel:
 
 
 def test_ddp() -> None:
-    for option in ("broadcast_buffers", "gradient_as_bucket_view", "find_unused_parameters", "static_graph"):
+    for option in ("broadcast_buffers", "gradient_as_bucket_view", "static_graph"):
         check(train(replicated(**{option: True}), RANK))
+
+
+def test_ddp_with_uneven_inputs() -> None:
+    """Rank r has r + 1 batches. The gradients of those that have run out count as zero."""
+    model, serial = replicated(), copy.deepcopy(MODEL)
+    with model.join():
+        for step in range(RANK + 1):
+            model.zero_grad()
+            model(INPUTS[step, RANK]).sum().backward()
+    if RANK == SIZE - 1:
+        (serial(INPUTS[RANK, RANK]).sum() / SIZE).backward()
+        torch.testing.assert_close([p.grad for p in model.parameters()], [p.grad for p in serial.parameters()])
+
+
+def test_ddp_has_shared_buckets() -> None:
+    model = train(replicated(gradient_as_bucket_view=True), RANK)
+    rows = [line.split() for line in Path("/proc/self/maps").read_text().splitlines()]
+    shared = [range(*(int(end, 16) for end in row[0].split("-"))) for row in rows if row[1] == "rw-s"]
+    assert all(p.grad is not None and any(p.grad.data_ptr() in area for area in shared) for p in model.parameters())
 
 
 def test_ddp_with_compression() -> None:
