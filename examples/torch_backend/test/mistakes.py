@@ -113,11 +113,12 @@ def test_a_rank_stays_away() -> None:
 
 
 def test_a_rank_has_left() -> None:
+    """It takes a rank of the same node to notice."""
     group = dist.new_group()
-    if IS_ODD_ONE:
+    if RANK == 0:
         dist.destroy_process_group(group)
     else:
-        with raises(coll_torch.Error, f"rank {SIZE - 1} dropped"):
+        with raises(coll_torch.Error, "rank 0 dropped"):
             dist.all_reduce(data(RANK), group=group)
 
 
