@@ -69,7 +69,7 @@ def step(batch: torch.Tensor, model: nn.Module) -> None:
 
 def sharded(model: nn.Sequential, group: Any) -> nn.Module:
     mesh = DeviceMesh.from_group(group, "cpu")
-    for part in (*model[::2], model):
+    for part in (*list(model)[::2], model):
         fully_shard(part, mesh=mesh)
     return model
 
