@@ -1,6 +1,8 @@
 // Each call of torch.distributed, as a call of coll.
 #pragma once
 
+#include <torch/version.h>
+
 #include <torch/csrc/distributed/c10d/Backend.hpp>
 
 #include "group.hpp"
@@ -163,7 +165,10 @@ class backend final : public c10d::Backend {
     const auto bytes = count * static_cast<long>(options.dtype().itemsize());
     const auto allocate = [&](comm_t comm, views&) { *memory = {comm, bytes}; };
     group_->submit(kind::UNKNOWN, {}, allocate, false)->wait(kNoTimeout);
-    return at::from_blob(memory->data(), {count}, [memory](void*) {}, options);
+    const at::Tensor tensor = at::from_blob(memory->data(), {count}, [memory](void*) {}, options);
+    // This version's DistributedDataParallel takes a complex bucket for a real one, unless it has allocated it itself.
+    constexpr bool expects_real = TORCH_VERSION_MAJOR == 2 && TORCH_VERSION_MINOR == 13;
+    return expects_real && tensor.is_complex() ? at::view_as_real(tensor).flatten() : tensor;
   }
 
  private:

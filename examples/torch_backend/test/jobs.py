@@ -4,6 +4,7 @@ import os
 import sys
 import tempfile
 import time
+import warnings
 from datetime import timedelta
 from pathlib import Path
 
@@ -57,6 +58,7 @@ def forked_loaders() -> None:
     model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(1000, 1))
     for (batch,) in DataLoader(TensorDataset(torch.ones(4, 1000)), num_workers=1, multiprocessing_context="fork"):
         model(batch).sum().backward()
+    warnings.simplefilter("ignore", DeprecationWarning)
     if os.fork() == 0:
         sys.exit(0)
     assert os.wait()[1] == 0

@@ -69,6 +69,14 @@ def test_ddp_with_uneven_inputs() -> None:
         torch.testing.assert_close([p.grad for p in model.parameters()], [p.grad for p in serial.parameters()])
 
 
+def test_ddp_with_complex_numbers() -> None:
+    serial = nn.Linear(31, 20, dtype=torch.complex64)
+    model, inputs = DistributedDataParallel(copy.deepcopy(serial)), INPUTS[0] + 1j * INPUTS[1]
+    model(inputs[RANK]).abs().mean().backward()
+    serial(inputs).abs().mean().backward()
+    torch.testing.assert_close([p.grad for p in model.parameters()], [p.grad for p in serial.parameters()])
+
+
 def test_ddp_has_shared_buckets() -> None:
     model = train(replicated(gradient_as_bucket_view=True), RANK)
     rows = [line.split() for line in Path("/proc/self/maps").read_text().splitlines()]
