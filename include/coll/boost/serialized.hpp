@@ -17,7 +17,7 @@ using archive_bytes = boost::mpi::packed_oarchive::buffer_type;
 template <class T>
 const element_type& serialized_type() {
   constexpr std::uint64_t id = mix(element_id<T>, hash_text("serialized"));
-  static constexpr element_type type{1, element_name<T>(), id, id, &mpi_datatype<char>};
+  static constexpr element_type type{1, element_name<T>(), id, id, &mpi_datatype<char>, no_dtype};
   return type;
 }
 
