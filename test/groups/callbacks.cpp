@@ -88,6 +88,11 @@ TEST_CASE("a callback has run once, on complete data, however the request is end
     }
 }
 
+TEST_CASE("a null pointer is no callback") {
+  void (*const nothing)(std::exception_ptr) = nullptr;
+  CHECK_FAILS(coll::argument_error, "null pointer", coll::ibarrier(testing::world()).then(nothing));
+}
+
 TEST_CASE("callbacks run without a wait for their requests, which keep their results") {
   const coll::communicator& comm = world();
   const std::size_t count = 50'000;

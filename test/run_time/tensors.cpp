@@ -39,9 +39,11 @@ namespace op = coll::op;
 template <class B, class Op>
 concept can_reduce = requires(B& data, Op how) { coll::allreduce(world(), data, how); };
 template <class B>
-concept has_typed_uses = requires(B& data) { coll::as_view(data); } || requires(B& data) {
-  coll::transpose(data);
-} || requires(B& data) { coll::allgather(world(), data); } || requires(B& data) { coll::subview(data, 0); };
+concept has_typed_uses =
+    requires(B& data) { coll::as_view(data); } || requires(B& data) { coll::transpose(data); } ||
+    requires(B& data) { coll::allgather(world(), data); } || requires(B& data) { coll::subview(data, 0); } ||
+    requires(B& data, coll::grid<1> line) { coll::allgather(line, ints{}, data); } ||
+    requires(B& data, coll::grid<1> line) { coll::scatter(line, data, data, coll::root{0}); };
 static_assert(can_reduce<any_view, coll::any_op> && can_reduce<any_view, op::mean_t> &&
               can_reduce<any_view, std::plus<>> && can_reduce<ints, coll::any_op>);
 static_assert(!can_reduce<any_view, std::plus<int>> && !can_reduce<any_view, int (*)(int, int)> &&
@@ -175,6 +177,20 @@ TEST_CASE("strides, axes and unused buffers") {
   CHECK(back == ints{mine[1], mine[3], mine[0], mine[2]});
 }
 
+TEST_CASE("halves are rounded once in place and as parts") {
+  const int rank = world().rank(), size = world().size();
+  const coll::bfloat16 mine{rank == 0 ? 256 : 1}, total{255 + size};
+  for (const std::size_t n : {5, 9000}) {
+    std::vector whole(n * size, mine), out(n, mine);
+    const auto part = [&](int of) { return any_view{&whole[of * n], dtype::bfloat16, {n}}; };
+    const auto list = generated(size, part);
+    coll::ireduce_scatter(world(), coll::parts(list), out).wait();
+    coll::reduce_scatter(world(), whole, part(rank));
+    CHECK(out == std::vector(n, total));
+    CHECK(whole == generated(n * size, [&](int i) { return int(i / n) == rank ? total : mine; }));
+  }
+}
+
 TEST_CASE("messages take an any_view") {
   const int rank = world().rank(), size = world().size(), previous = (rank + size - 1) % size;
   const coll::to next{(rank + 1) % size};
@@ -197,8 +213,8 @@ TEST_CASE("a bad any_view is refused") {
   CHECK_FAILS(coll::argument_error, "axis 1 cannot have extent -2", any_view{data, dtype::int32, {1, -2}});
   CHECK_FAILS(coll::argument_error, "too large", any_view{data, dtype::int32, {1L << 31, 1L << 31}});
   CHECK_FAILS(coll::argument_error, "at most 8 axes", any_view{data, dtype::int32, ints(9, 1)});
-  CHECK_FAILS(coll::argument_error, "there are 1 strides for 2 axes", any_view{data, dtype::int32, {2, 2}, {1}});
-  CHECK_FAILS(coll::argument_error, "there are 9 strides for 1 axes", any_view{data, dtype::int32, {2}, ints(9)});
+  CHECK_FAILS(coll::argument_error, "strides is 1, but that of axes 2", any_view{data, dtype::int32, {2, 2}, {1}});
+  CHECK_FAILS(coll::argument_error, "strides is 9, but that of axes 1", any_view{data, dtype::int32, {2}, ints(9)});
   CHECK_FAILS(coll::argument_error, "cannot have stride", any_view{data, dtype::int32, {4}, {1L << 60}});
   CHECK_FAILS(coll::argument_error, "no dtype number 99", any_view{data, dtype{99}, {2}});
 
@@ -243,6 +259,8 @@ TEST_CASE("a type that is the same as another has its reductions, and matches it
   coll::allreduce(world(), pairs, op::max);
   CHECK((std::isnan(widened(pairs[0][0])) && widened(pairs[0][1]) == size - 1));
   CHECK(widened(op::sum(own(2), own(3))) == 5);
+  CHECK(widened(coll::sum(world(), std::vector{own(mine)}, coll::reproducible)) == total);
+  CHECK(coll::sum(coll::full(world(), meters{0.1}, 10), coll::reproducible) == meters{1});
 
   std::vector lengths{meters{2.0 * rank}};
   coll::allreduce(world(), lengths, coll::any_op{op::mean});

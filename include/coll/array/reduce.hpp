@@ -90,7 +90,8 @@ concept orderable = reduction<op::min_t, T>;
 
 /// Elements that have a `reproducible` sum: integers, and real or complex numbers of at most double precision.
 template <class T>
-concept reproducibly_summable = integer<T> || detail::exactly_summed<std::remove_const_t<T>>;
+concept reproducibly_summable = integer<detail::canonical_t<std::remove_const_t<T>>> ||
+                                detail::exactly_summed<detail::canonical_t<std::remove_const_t<T>>>;
 
 /// Collective. The reduction of all elements, the same on every rank. A callable gets them in row-major order.
 /// @throws argument_error if there are none and the reduction has no identity: min, max, mean or a callable.
@@ -126,8 +127,10 @@ template <summable T, std::size_t N, memory_space Space, axes_within<N> Along>
 template <reproducibly_summable T, std::size_t N, memory_space Space>
 [[nodiscard]] std::remove_const_t<T> sum(const dist_array<T, N, Space>& array, reproducible_t,
                                          std::source_location where = std::source_location::current()) {
-  if constexpr (integer<T>) return coll::sum(array, where);
-  else return detail::exact_value<std::remove_const_t<T>>(detail::described(array), {"sum", where});
+  using value = std::remove_const_t<T>;
+  using number = detail::canonical_t<value>;
+  if constexpr (integer<number>) return coll::sum(array, where);
+  else return detail::from_canonical<value>(detail::exact_value<number>(detail::described(array), {"sum", where}));
 }
 
 /// The same, along axes.
@@ -135,9 +138,10 @@ template <reproducibly_summable T, std::size_t N, memory_space Space, axes_withi
 [[nodiscard]] auto sum(const dist_array<T, N, Space>& array, Along along, reproducible_t,
                        std::source_location where = std::source_location::current()) {
   using value = std::remove_const_t<T>;
-  if constexpr (integer<T>) return coll::sum(array, along, where);
+  using number = detail::canonical_t<value>;
+  if constexpr (integer<number>) return coll::sum(array, along, where);
   else
-    return dist_array<value, N - detail::axis_count<Along>, Space>{detail::exact_array<value>(
+    return dist_array<value, N - detail::axis_count<Along>, Space>{detail::exact_array<number>(
         detail::described(array), detail::values_of(along), detail::kind_of<value, Space>(), {"sum", where})};
 }
 
@@ -149,8 +153,10 @@ template <buffer In>
                                  std::source_location where = std::source_location::current()) {
   const detail::call_site site{"sum", where};
   const detail::array_state part = detail::loose_part(comm, detail::describe(in), site);
-  if constexpr (integer<element_of<In>>) return detail::integer_total<element_of<In>>(part, site);
-  else return detail::exact_value<element_of<In>>(part, site);
+  using number = detail::canonical_t<element_of<In>>;
+  if constexpr (integer<number>)
+    return detail::from_canonical<element_of<In>>(detail::integer_total<number>(part, site));
+  else return detail::from_canonical<element_of<In>>(detail::exact_value<number>(part, site));
 }
 
 /// `reduce` with `op::min`.

@@ -21,7 +21,10 @@ auto move_tiles(decltype(gather_tiles)* move, const grid<N>& ranks, In& in, Out&
 }
 
 template <class In, std::size_t N>
-concept lacks_grid_axes = buffer<In> && ndim_of<In> < N;
+concept lacks_grid_axes = buffer<In> && !run_time_buffer<In> && ndim_of<In> < N;
+
+template <class... Arguments>
+concept any_is_untyped = (run_time_buffer<Arguments> || ...);
 
 }  // namespace detail
 
@@ -37,7 +40,7 @@ template <std::size_t N, returnable_buffer In>
 
 /// The same, into `whole`, which has exactly the joined shape. The tile may be this rank's own part of it.
 template <std::size_t N, buffer In, output_for<In> Out>
-  requires(ndim_of<In> >= N)
+  requires(ndim_of<In> >= N && !detail::any_is_untyped<In, Out>)
 void allgather(const grid<N>& ranks, In&& tile, Out&& whole,
                std::source_location where = std::source_location::current()) {
   detail::move_tiles(detail::gather_tiles, ranks, tile, whole, {}, {"allgather", where});
@@ -53,7 +56,7 @@ template <std::size_t N, returnable_buffer In>
 
 /// The same, into the root's `whole`. Elsewhere that is ignored and may be empty.
 template <std::size_t N, buffer In, output_for<In> Out>
-  requires(ndim_of<In> >= N)
+  requires(ndim_of<In> >= N && !detail::any_is_untyped<In, Out>)
 void gather(const grid<N>& ranks, In&& tile, Out&& whole, root at,
             std::source_location where = std::source_location::current()) {
   detail::move_tiles(detail::gather_tiles, ranks, tile, whole, at, {"gather", where});
@@ -70,7 +73,7 @@ template <std::size_t N, returnable_buffer In>
 
 /// The same, cut by the extents of the ranks' tiles, which must make up exactly the root's shape.
 template <std::size_t N, buffer In, output_for<In> Out>
-  requires(ndim_of<In> >= N)
+  requires(ndim_of<In> >= N && !detail::any_is_untyped<In, Out>)
 void scatter(const grid<N>& ranks, In&& whole, Out&& tile, root at,
              std::source_location where = std::source_location::current()) {
   detail::move_tiles(detail::scatter_tiles, ranks, whole, tile, at, {"scatter", where});
@@ -82,5 +85,15 @@ template <std::size_t N, detail::lacks_grid_axes<N> In, class... Rest>
 void gather(const grid<N>&, In&&, Rest&&...) = delete;  // a tile needs an axis for each of the grid's: use as_view
 template <std::size_t N, detail::lacks_grid_axes<N> In, class... Rest>
 void scatter(const grid<N>&, In&&, Rest&&...) = delete;  // the whole needs an axis for each of the grid's: use as_view
+
+template <std::size_t N, class In, class... Rest>
+  requires detail::any_is_untyped<In, Rest...>
+void allgather(const grid<N>&, In&&, Rest&&...) = delete;  // a call on a grid takes no any_view
+template <std::size_t N, class In, class... Rest>
+  requires detail::any_is_untyped<In, Rest...>
+void gather(const grid<N>&, In&&, Rest&&...) = delete;  // a call on a grid takes no any_view
+template <std::size_t N, class In, class... Rest>
+  requires detail::any_is_untyped<In, Rest...>
+void scatter(const grid<N>&, In&&, Rest&&...) = delete;  // a call on a grid takes no any_view
 
 }  // namespace coll

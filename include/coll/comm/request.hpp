@@ -92,6 +92,8 @@ class [[nodiscard]] request {
   /// if there is none, it throws what `handler` has thrown.
   template <completion_handler Handler>
   void then(Handler handler) {
+    if constexpr (std::is_pointer_v<Handler>)
+      if (handler == nullptr) throw argument_error{"then: the handler is a null pointer"};
     if (!value_.is_active()) return (void)handler(std::exception_ptr{value_.thrown});
     detail::add_callback(*value_.work, std::make_unique<detail::stored_callback<Handler>>(std::move(handler)));
   }

@@ -83,7 +83,7 @@ class any_view {
           __builtin_mul_overflow(step, elements.extents[axis - 1], &reach))
         site.fail({"axis ", axis - 1, " cannot have stride ", stride});
     }
-    if (axis != ndim_) site.fail({"there are ", axis, " strides for ", ndim_, " axes"});
+    if (axis != ndim_) site.fail({"the number of strides is ", axis, ", but that of axes ", ndim_});
     elements.measure();
   }
 

@@ -79,7 +79,7 @@ constexpr std::string_view element_name() {
   constexpr std::array signed_names{"int8_t", "int16_t", "int32_t", "int64_t"};
   constexpr std::array unsigned_names{"uint8_t", "uint16_t", "uint32_t", "uint64_t"};
   if constexpr (aliased_element<T>) return element_name<canonical_t<T>>();
-  else if constexpr (std::same_as<T, any_element>) return "no dtype";
+  else if constexpr (std::same_as<T, any_element>) return "an any_view without a dtype";
   else if constexpr (integer<T> && !std::same_as<T, char>)
     return (std::is_signed_v<T> ? signed_names : unsigned_names)[to_size(std::countr_zero(sizeof(T)))];
   else if constexpr (is_binary16<T>) return "_Float16";

@@ -15,7 +15,8 @@ class id_cells {
       : comm_(comm), site_(site), ids_(ids), owned_(owned.magnitude()) {
     const auto check = [&](signature& shared) {
       shared.element = ids.cells().element;
-      if (!owned.below(ids.size() + 1)) site.fail({owned, " of ", ids.size(), " ids cannot be owned"});
+      if (!owned.below(ids.size() + 1))
+        site.fail({"owned cannot be ", owned, ", as the number of ids is ", ids.size()});
       require_readable(ids.cells(), site);
       comm.require_reachable(ids.cells(), site);
     };
