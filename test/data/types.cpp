@@ -134,7 +134,7 @@ static_assert(!coll::reduction<decltype(coll::op::mean), int> && !coll::reductio
 
 static_assert(can_allreduce<std::vector<int>&> && can_allreduce<std::span<int>> && can_allreduce<int, int&> &&
               !can_allreduce<std::vector<int>> && !can_allreduce<int> && !can_allreduce<const int&> &&
-              !can_allreduce<std::vector<int>&, std::vector<long>&> && !can_allreduce<int&, coll::root> &&
+              !can_allreduce<std::vector<long>&, std::vector<int>&> && !can_allreduce<int&, coll::root> &&
               !can_allreduce<std::string&, std::vector<std::string>&> && !can_allreduce<int*&>);
 static_assert(!can_allreduce<std::vector<int>&, std::vector<int>> && !can_allreduce<int&, int> &&
               can_allreduce<std::vector<int>&, std::span<int>> && can_allreduce<own_array&> &&

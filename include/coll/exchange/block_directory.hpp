@@ -145,7 +145,8 @@ class block_directory {
     for (std::size_t axis = 0; axis != max_axes; ++axis) {
       box_.start[axis] = survey_.low[axis];
       box_.extents[axis] = survey_.high[axis] - survey_.low[axis];
-      widths_[axis] = std::clamp(divide_up(survey_.sums[axis], larger(survey_.count, 1)), {1}, box_.extents[axis]);
+      widths_[axis] =
+          std::clamp(divide_up(survey_.sums[axis], larger(survey_.count, 1)), std::size_t{1}, box_.extents[axis]);
       bins_[axis] = divide_up(box_.extents[axis], widths_[axis]);
     }
     checked_size({box_.extents.data(), ndim_}, element.size, site_);

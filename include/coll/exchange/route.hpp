@@ -47,19 +47,23 @@ inline small_list<link_end> comparable(const small_list<link_end>& ends, const c
   return result;
 }
 
+struct link_post final : sparse_messages {
+  void add(int peer, const void* data, std::size_t bytes) { outgoing.push_back({peer, describe_bytes(data, bytes)}); }
+
+  region make_target(int source, std::size_t bytes) override {
+    return incoming.push_back({source, describe_bytes(memory.take(bytes), bytes)}).data;
+  }
+  small_list<addressed> incoming;
+  scratch_pool memory;
+};
+
 /// Gives each rank's sends to their destinations. Returns those that arrive, with their sources as peers.
 template <class End>
 small_list<End> exchange_sends(context& comm, const small_list<End>& sends, const call_site& site) {
-  struct link_post final : sparse_messages {
-    region make_target(int source, std::size_t bytes) override {
-      return incoming.push_back({source, describe_bytes(memory.take(bytes), bytes)}).data;
-    }
-    small_list<addressed> incoming;
-    scratch_pool memory;
-  } post;
+  link_post post;
   for (std::size_t first = 0, end = 0; first != sends.size(); first = end) {
     while (end != sends.size() && sends[end].peer == sends[first].peer) ++end;
-    post.outgoing.push_back({sends[first].peer, describe_bytes(&sends[first], (end - first) * sizeof(End))});
+    post.add(sends[first].peer, &sends[first], (end - first) * sizeof(End));
   }
   run_sparse(comm, post, site);
   small_list<End> arrived;
