@@ -1,6 +1,7 @@
 // How plans run: their paths, their memory, pending runs, and peers that misbehave.
 #include <sys/resource.h>
 
+#include <coll/core/retirement.hpp>
 #include <optional>
 #include <thread>
 
