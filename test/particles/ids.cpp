@@ -112,7 +112,7 @@ TEST_CASE("bad arguments for links from ids are errors on all ranks") {
   const id_list ids{std::uint64_t(world().rank())};
   CHECK_FAILS(coll::argument_error, "owned cannot be 2, as the number of ids is 1",
               (void)coll::links_by_id(world(), ids, errs ? 2 : 1));
-  CHECK_FAILS(coll::argument_error, "-1 of 1 ids", (void)coll::links_by_id(world(), ids, errs ? -1 : 1));
+  CHECK_FAILS(coll::argument_error, "cannot be -1", (void)coll::links_by_id(world(), ids, errs ? -1 : 1));
   if (world().size() > 1)
     CHECK_FAILS(coll::mismatch_error, "element type",
                 (void)(errs ? coll::shared_by_id(world(), ids) : coll::shared_by_id(world(), {1})));
