@@ -136,7 +136,8 @@ TEST_CASE("a running plan allocates nothing") {
 }
 
 TEST_CASE("when the tags of plans run out, new plans pass over those in use") {
-  const auto usual = std::exchange(coll::detail::current_limits, {.plan_tag = coll::detail::private_tag::first_plan + 9});
+  const auto usual =
+      std::exchange(coll::detail::current_limits, {.plan_tag = coll::detail::private_tag::first_plan + 9});
   const ring all{testing::fresh({.transport = coll::transport::mpi})};
   coll::detail::current_limits = usual;
   const auto lasting = all.mesh(1);
