@@ -35,7 +35,9 @@ class simulation {
     const auto u = halo_.interior(u_);
     const auto material = material_halo_.interior(material_);
     for_each_cell({{}, tile.extents}, [&](std::size_t i, std::size_t j, std::size_t k) {
-      const std::size_t x = tile.start[0] + i, y = tile.start[1] + j, z = tile.start[2] + k;
+      const std::size_t x = tile.start[0] + i;
+      const std::size_t y = tile.start[1] + j;
+      const std::size_t z = tile.start[2] + k;
       u(i, j, k) = x < 6 && y < 9 && z > 15 ? 1 : 0;
       material(i, j, k) = static_cast<std::uint8_t>(1 + (x / 3 + y / 2 + z / 4) % 3);
     });
