@@ -22,3 +22,11 @@ coll_add_program(wave EXCLUDE_FROM_ALL wave.cpp)
 coll_add_program(elsewhere elsewhere.cpp)
 target_compile_options(elsewhere PRIVATE -O0 -Werror)
 coll_add_run(package.elsewhere 3 COMMAND elsewhere)
+
+# A file that calls nothing compiles no function of coll's, but those that pin its module.
+file(CONFIGURE OUTPUT no_call.cpp CONTENT "#include <coll/coll.hpp>\n")
+add_library(no_call OBJECT ${CMAKE_CURRENT_BINARY_DIR}/no_call.cpp)
+target_link_libraries(no_call PRIVATE coll::coll)
+add_test(NAME package.no_call
+         COMMAND sh -ec "$0 --demangle $1 >no_call.names; ! grep ' W .*coll::' no_call.names | grep -v ::pin_"
+                 ${CMAKE_NM} $<TARGET_OBJECTS:no_call>)

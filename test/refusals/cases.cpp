@@ -62,6 +62,13 @@ void calls(const coll::communicator& comm, std::vector<float>& v, const std::vec
   coll::allgather(comm, v, coll::parts(read_only));
 #elif CASE == 93  // one_element_type
   coll::scatter(comm, coll::parts(whole), v, coll::root{0});
+#elif CASE == 94  // through_each_or_parts
+  std::vector<std::vector<float>> lists;
+  coll::allgather(comm, v, lists);
+#elif CASE == 95  // an_any_view_is_for_calls
+  (void)coll::allgather(comm, coll::any_view{});
+#elif CASE == 96  // arguments_must_be_those_named.*a reduction, one or more fields
+  coll::graph_exchange<float>{}.allreduce(v, coll::op::sum);
 #elif CASE == 25  // containers_that_can_be_resized
   coll::migrate(comm, whole, v, read_only);
 #elif CASE == 26  // a_vector_of_bool

@@ -211,7 +211,7 @@ TEST_CASE("parts that do not fit are an error on all ranks, and change nothing")
     if (is_odd) untyped[1] = {right[1].data(), coll::dtype::float32, {2}};
     CHECK_FAILS(argument_error, "part 1 of the input holds float", coll::reduce_scatter(comm, parts(untyped), mine));
     const auto shorter = changed(right[0].first(1));
-    CHECK_FAILS(mismatch_error, "disagree on counts", coll::allgather(comm, mine, shorter));
+    CHECK_FAILS(mismatch_error, "disagree on counts: 2 2", coll::allgather(comm, mine, shorter));
     CHECK_FAILS(mismatch_error, "disagree on counts", coll::reduce_scatter(comm, shorter, mine));
     CHECK_FAILS(mismatch_error, "parts have 1 elements for rank 0", coll::gather(comm, mine, shorter, at));
     CHECK_FAILS(mismatch_error, "parts have 1 elements for rank 0", coll::scatter(comm, shorter, mine, at));

@@ -154,10 +154,9 @@ class buffer_call : public collective {
 
  private:
   [[gnu::noinline]] void require_fitting_types() {
-    if (op().type != nullptr && !op().widens() && in_.element->id != out_.element->id)
-      site().fail({"the input holds ", in_.element->name, ", but the output ", out_.element->name,
-                   options_.has_parts ? "; parts take no wider output" : ", which is no wider type of its kind"});
-    if (!op().widens()) require_same_type(in_, out_, site());
+    const char* const rule =
+        options_.has_parts ? "; parts take no wider output" : ", which is no wider type of its kind";
+    if (!op().widens()) require_same_type(in_, out_, site(), op().type != nullptr ? rule : "");
     else if (is_root() && overlap(in_, out_)) site().fail({"the input and the wider output overlap"});
     if (op().type != nullptr && op().type->fold == nullptr)
       fail_like_all({op().type->name.text, " is not defined for ", in_.element->name});

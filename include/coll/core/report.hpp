@@ -41,8 +41,10 @@ struct call_report {
   add(call.length, {number(call.length)});
   add(call.shape_key(), {call.shape != nullptr ? shape_text(*call.shape) : ""});
   std::string counts;
-  for (const std::size_t count : call.counts.first(smaller(call.counts.size(), 12))) append(counts, {count, " "});
-  add(call.counts_key(), {counts, call.counts.size() > 12 ? "... " : "", "(", call.counts.size(), " in all)"});
+  const std::size_t unlisted = call.counts.size() - smaller(call.counts.size(), 12);
+  for (const std::size_t count : call.counts.first(call.counts.size() - unlisted))
+    append(counts, {counts.empty() ? "" : " ", count});
+  add(call.counts_key(), {counts.empty() ? "none" : counts, unlisted != 0 ? text({" and ", unlisted, " more"}) : ""});
   add(call.selection, {"one choice", call.shape != nullptr ? text({" for shape ", shape_text(*call.shape)}) : ""});
   return report;
 }

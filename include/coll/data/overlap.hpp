@@ -103,9 +103,9 @@ inline void require_writable(const region& buffer, const call_site& site) {
 }
 
 /// Only with an `any_view` can they differ.
-inline void require_same_type(const region& in, const region& out, const call_site& site) {
+inline void require_same_type(const region& in, const region& out, const call_site& site, const char* rule = "") {
   if (in.element->id != out.element->id)
-    site.fail({"the input holds ", in.element->name, ", but the output ", out.element->name});
+    site.fail({"the input holds ", in.element->name, ", but the output ", out.element->name, rule});
 }
 
 inline void require_same_or_apart(const region& in, const region& out, const call_site& site) {

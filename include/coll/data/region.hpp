@@ -48,6 +48,17 @@ struct region {
     measure();
   }
 
+  /// The same for each of the leading axes that `lengths` has.
+  [[nodiscard]] region box(const std::size_t* start, extent_span lengths) const {
+    region result = *this;
+    for (std::size_t axis = 0; axis != lengths.size(); ++axis) {
+      if (bytes != 0 && lengths[axis] != 0) result.data += to_signed(start[axis]) * strides[axis];
+      result.extents[axis] = lengths[axis];
+    }
+    result.measure();
+    return result;
+  }
+
   /// Derives `bytes` and `dense` from the extents and strides.
   void measure() {
     bytes = element->size;

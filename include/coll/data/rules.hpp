@@ -11,6 +11,8 @@ namespace rule {
 struct device_containers_need_the_header_coll_device_hpp;
 struct a_list_from_each_must_be_the_only_buffer_of_a_reduction_scan_broadcast_or_message;
 struct parts_are_for_the_output_of_a_gather_the_input_of_a_scatter_or_reduce_scatter_and_for_alltoall;
+struct a_range_of_buffers_must_be_passed_through_each_or_parts;
+struct an_any_view_is_for_calls_on_a_communicator_that_are_given_their_output;
 struct elements_must_be_numbers_or_aggregates_of_them_without_pointers;
 struct a_buffer_needs_data_and_size_or_the_mdspan_interface;
 struct the_buffer_that_takes_the_result_must_be_writable_and_no_temporary;
@@ -31,6 +33,10 @@ concept data_argument = !std::is_base_of_v<role, bare<A>> && !callable_argument<
 
 template <class A>
 concept holds_bad_elements = data_argument<A> && !buffer<A> && (range_like<A> || !requires(A& a) { a.begin(); });
+
+template <class A>
+concept holds_buffers = holds_bad_elements<A> &&
+                        requires(A& a) { requires buffer<decltype(*a.begin())> && range_like<decltype(*a.begin())>; };
 
 template <class T>
 inline constexpr bool is_buffer_list = false;
@@ -62,6 +68,8 @@ constexpr auto find_broken_rule() {
     return type_identity<rule::a_list_from_each_must_be_the_only_buffer_of_a_reduction_scan_broadcast_or_message>{};
   else if constexpr (((!buffer<First> && device_container<First>) || ... || (!buffer<Rest> && device_container<Rest>)))
     return type_identity<rule::device_containers_need_the_header_coll_device_hpp>{};
+  else if constexpr ((holds_buffers<First> || ... || holds_buffers<Rest>))
+    return type_identity<rule::a_range_of_buffers_must_be_passed_through_each_or_parts>{};
   else if constexpr ((holds_bad_elements<First> || ... || holds_bad_elements<Rest>))
     return type_identity<rule::elements_must_be_numbers_or_aggregates_of_them_without_pointers>{};
   else if constexpr ((!buffer<First> || ... || (data_argument<Rest> && !buffer<Rest>)))
@@ -75,6 +83,8 @@ constexpr auto find_broken_rule() {
   else if constexpr ((data_argument<Rest> || ...) ? ((data_argument<Rest> && !in_place_buffer<Rest>) || ...)
                                                   : Use == first_buffer::written && !in_place_buffer<First>)
     return type_identity<rule::the_buffer_that_takes_the_result_must_be_writable_and_no_temporary>{};
+  else if constexpr (run_time_buffer<First> && Use == first_buffer::read && !(data_argument<Rest> || ...))
+    return type_identity<rule::an_any_view_is_for_calls_on_a_communicator_that_are_given_their_output>{};
   else return type_identity<rule::the_arguments_must_be_those_named_on_the_next_line>{};
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "coll/data/results.hpp"
-#include "coll/exchange/integer_list.hpp"
+#include "coll/exchange/integer_entries.hpp"
 #include "coll/exchange/row_kernels.hpp"
 
 namespace coll {

@@ -28,6 +28,7 @@ template <class T, std::size_t Axes, class First = void, class... Rest>
 constexpr auto find_broken_field_rule() {
   using std::type_identity;
   if constexpr (std::is_void_v<First>) return type_identity<rule::the_arguments_must_be_those_named_on_the_next_line>{};
+  else if constexpr (callable_argument<bare<First>>) return find_broken_field_rule<T, Axes>();
   else if constexpr (field_of<First, T, Axes>) return find_broken_field_rule<T, Axes, Rest...>();
   else if constexpr (!buffer<First>) return type_identity<broken_rule<First>>{};
   else if constexpr (!in_place_buffer<First>)

@@ -24,7 +24,7 @@ class graph_cells final : public field_cells {
     return {0, lists_[side].is_block.size()};
   }
 
-  [[nodiscard]] std::unique_ptr<field_packer> make_packer(const plan_run& run) const override;
+  [[nodiscard]] inline std::unique_ptr<field_packer> make_packer(const plan_run& run) const override;
 
   void require_shape(const region& field, std::size_t index, const call_site& site) const override {
     if (size_ && field.extents[0] != *size_)

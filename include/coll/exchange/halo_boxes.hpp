@@ -61,7 +61,7 @@ class halo_boxes final : public field_cells {
     return {ghost_links_[side], starts_[side].size() - ghost_links_[side]};
   }
 
-  [[nodiscard]] std::unique_ptr<field_packer> make_packer(const plan_run& run) const override;
+  [[nodiscard]] inline std::unique_ptr<field_packer> make_packer(const plan_run& run) const override;
 
   void require_shape(const region& cells, std::size_t index, const call_site& site) const override {
     const extent_span wanted = padded_;
@@ -76,13 +76,7 @@ class halo_boxes final : public field_cells {
   }
 
   [[nodiscard]] region box(const region& field, const corner& first, const placed_link& link) const {
-    region result = field;
-    for (std::size_t axis = 0; axis != axes; ++axis) {
-      result.data += to_signed(first[axis]) * field.strides[axis];
-      result.extents[axis] = link.extents[axis];
-    }
-    result.measure();
-    return result;
+    return field.box(first.data(), {link.extents.values.data(), axes});
   }
 
   /// Calls `visit(link, part, offset)` for parts of the boxes of `links` that together cover them; `offset` is where

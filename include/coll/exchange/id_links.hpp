@@ -2,7 +2,7 @@
 #pragma once
 
 #include "coll/exchange/graph_exchange.hpp"
-#include "coll/exchange/integer_list.hpp"
+#include "coll/exchange/integer_entries.hpp"
 
 namespace coll {
 namespace detail {

@@ -56,13 +56,7 @@ struct block_parts {
   }
 
   [[nodiscard]] region within(const region& whole, const any_block& part) const {
-    region buffer = whole;
-    for (std::size_t axis = 0; axis != blocks.ndim; ++axis) {
-      buffer.data += to_signed(part.start[axis]) * buffer.strides[axis];
-      buffer.extents[axis] = part.extents[axis];
-    }
-    buffer.measure();
-    return buffer;
+    return whole.box(part.start.data(), {part.extents.data(), blocks.ndim});
   }
 
   block_pair blocks;

@@ -96,7 +96,8 @@ class roster {
         os::wake_thread(peer.process.load().number, peer.helper.load());
   }
 
-  /// Throws if a rank has given up a call, and so may have taken its buffers back.
+  /// Throws if a rank has given up a call, and so may have taken its buffers back. It makes no system call, and so does
+  /// not see a death.
   void require_no_failure(const call_site& site) const {
     for (std::size_t place = 0; place != size_; ++place)
       if (const presence state = entry_at(place).state.load(); state > presence::left)
