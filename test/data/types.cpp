@@ -4,6 +4,7 @@
 #include <limits>
 #include <list>
 #include <optional>
+#include <set>
 #include <span>
 #include <sstream>
 #include <string_view>
@@ -227,6 +228,21 @@ TEST_CASE("overlap is found exactly, whatever the strides") {
     REQUIRE(coll::detail::overlap(coll::detail::describe(a), coll::detail::describe(b)) == expected);
   }
   CHECK(overlapping > 20);
+}
+
+TEST_CASE("an output is refused just if two of its elements share a byte") {
+  testing::dice roll{2};
+  std::vector<std::int32_t> memory(400);
+  int repeating = 0;
+  for (int trial = 0; trial != 5000; ++trial) {
+    const coll::view<std::int32_t, coll::dims<3>> cells{
+        &memory[200], coll::dims<3>{roll(1, 4), roll(1, 4), roll(1, 4)}, {roll(-20, 20), roll(-20, 20), roll(-9, 9)}};
+    std::set<const std::int32_t*> places;
+    for (const std::int32_t& cell : cells) places.insert(&cell);
+    repeating += places.size() != cells.size();
+    REQUIRE(coll::detail::repeats_elements(coll::detail::describe(cells)) == (places.size() != cells.size()));
+  }
+  CHECK((repeating > 500 && repeating < 4500));
 }
 
 TEST_CASE("a view is a range in row-major order of its indices") {

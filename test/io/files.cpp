@@ -1,6 +1,7 @@
 // save and load against files that are made and read serially; bad files, odd paths and failures.
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 
 #include <coll/io/npy_header.hpp>
 #include <fstream>
@@ -380,6 +381,28 @@ TEST_CASE("a save keeps links and permissions") {
   }
   on_first([&] { fs::permissions(place.path, fs::perms{0700}); });
   CHECK(holds(place / "a.npy", 2));
+}
+
+TEST_CASE("a save keeps a file's access control list, and adds none from its folder" *
+          doctest::skip(getxattr(".", "system.posix_acl_access", nullptr, 0) < 0 && errno == ENOTSUP)) {
+  // The version; then the owner, user 12345, the group, the mask and the others, each with its rights.
+  const std::vector<std::uint32_t> list{2, 0x60001, ~0U, 0x60002, 12345, 0x4, ~0U, 0x60010, ~0U, 0x20, ~0U};
+  const auto give = [&](const fs::path& path, const char* name) {
+    return setxattr(path.c_str(), name, list.data(), 4 * list.size(), 0) == 0;
+  };
+  const auto list_of = [](const fs::path& path) {
+    std::vector<std::uint32_t> words(64);
+    words.resize(std::max(getxattr(path.c_str(), "system.posix_acl_access", words.data(), 256), ssize_t{0}) / 4);
+    return words;
+  };
+  const folder place;
+  for (const char* name : {"listed.npy", "plain.npy"}) coll::save(place / name, numbered(world()));
+  CHECK(give(place / "listed.npy", "system.posix_acl_access"));
+  coll::save(place / "listed.npy", numbered(world()));
+  CHECK(list_of(place / "listed.npy") == list);
+  CHECK(give(place.path, "system.posix_acl_default"));
+  coll::save(place / "plain.npy", numbered(world()));
+  CHECK(list_of(place / "plain.npy").empty());
 }
 
 TEST_CASE("a save removes only old leftovers of other hosts") {

@@ -116,6 +116,19 @@ TEST_CASE("a migration too long for the slots") {
   }
 }
 
+TEST_CASE("the memory of one long migration is not kept" * testing::several_ranks) {
+  const int rank = world().rank();
+  using heavy = std::array<char, 1 << 20>;
+  for (const mover& how : both_calls()) {
+    const long before = testing::live_bytes;
+    for (const int count : {rank == 0 ? 40 : 0, 0}) {
+      std::vector<heavy> rows(count);
+      how(std::vector(count, 1), rows);
+    }
+    CHECK(testing::live_bytes - before < 24 << 20);
+  }
+}
+
 TEST_CASE("destinations are any integers, and may be one of the vectors") {
   const int rank = world().rank(), next = ring_step(world(), rank, 1), source = ring_step(world(), rank, -1);
   const numbers given = testing::generated(200, [&](int i) { return i % 2 != 0 ? long{next} : rank; });

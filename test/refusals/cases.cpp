@@ -71,6 +71,9 @@ void calls(const coll::communicator& comm, std::vector<float>& v, const std::vec
   coll::graph_exchange<float>{}.allreduce(v, coll::op::sum);
 #elif CASE == 25  // containers_that_can_be_resized
   coll::migrate(comm, whole, v, read_only);
+#elif CASE == 97  // need_a_default_constructor
+  std::vector<std::chrono::month_day_last> days;
+  coll::migrate(comm, whole, days);
 #elif CASE == 26  // a_vector_of_bool
   std::vector<bool> bits;
   coll::migrate(comm, whole, bits);

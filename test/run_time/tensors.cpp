@@ -177,6 +177,13 @@ TEST_CASE("strides, axes and unused buffers") {
   CHECK(back == ints{mine[1], mine[3], mine[0], mine[2]});
 }
 
+TEST_CASE("the stride of an axis of one element does not tell buffers apart") {
+  ints cells(6, 1);
+  coll::allreduce(world(), any_view{cells.data(), dtype::int32, {2, 1}, {3, 1}},
+                  any_view{cells.data(), dtype::int32, {2, 1}, {3, 3}});
+  CHECK(cells == ints{world().size(), 1, 1, world().size(), 1, 1});
+}
+
 TEST_CASE("halves are rounded once in place and as parts") {
   const int rank = world().rank(), size = world().size();
   const coll::bfloat16 mine{rank == 0 ? 256 : 1}, total{255 + size};
@@ -258,6 +265,9 @@ TEST_CASE("a type that is the same as another has its reductions, and matches it
   std::vector<std::array<brain_float, 2>> pairs{{own(rank == size / 2 ? NAN : 1), own(float(rank))}};
   coll::allreduce(world(), pairs, op::max);
   CHECK((std::isnan(widened(pairs[0][0])) && widened(pairs[0][1]) == size - 1));
+  const auto [best, at] = coll::allreduce_value(world(), std::pair{own(rank == size / 2 ? NAN : 1), rank}, op::maxloc);
+  CHECK((std::isnan(widened(best)) && at == size / 2));
+  CHECK(op::min(std::pair{1, own(-2)}, std::pair{1, own(1)}).second.bits == own(-2).bits);
   CHECK(widened(op::sum(own(2), own(3))) == 5);
   CHECK(widened(coll::sum(world(), std::vector{own(mine)}, coll::reproducible)) == total);
   CHECK(coll::sum(coll::full(world(), meters{0.1}, 10), coll::reproducible) == meters{1});

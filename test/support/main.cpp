@@ -1,6 +1,7 @@
 // Runs the test cases on all ranks, and fails if any rank fails.
 #define DOCTEST_CONFIG_IMPLEMENT
 #include <doctest/doctest.h>
+#include <malloc.h>
 
 #include <cstdlib>
 #include <iostream>
@@ -24,6 +25,7 @@ void* operator new(std::size_t bytes, const std::nothrow_t&) noexcept {
   void* const block = std::malloc(bytes != 0 ? bytes : 1);
   ++testing::allocations;
   testing::live_blocks += block != nullptr;
+  testing::live_bytes += long(malloc_usable_size(block));
   return block;
 }
 void* operator new(std::size_t bytes) {
@@ -34,6 +36,7 @@ void* operator new[](std::size_t bytes) { return operator new(bytes); }
 void* operator new[](std::size_t bytes, const std::nothrow_t&) noexcept { return operator new(bytes, std::nothrow); }
 void operator delete(void* block) noexcept {
   testing::live_blocks -= block != nullptr;
+  testing::live_bytes -= long(malloc_usable_size(block));
   std::free(block);
 }
 void operator delete(void* block, std::size_t) noexcept { operator delete(block); }
@@ -46,6 +49,7 @@ void* operator new(std::size_t bytes, std::align_val_t alignment) {
   if (posix_memalign(&block, std::max(std::size_t(alignment), sizeof block), bytes) != 0) throw std::bad_alloc{};
   ++testing::allocations;
   ++testing::live_blocks;
+  testing::live_bytes += long(malloc_usable_size(block));
   return block;
 }
 void operator delete(void* block, std::align_val_t) noexcept { operator delete(block); }

@@ -17,6 +17,8 @@ const coll::communicator& world();
 /// How often this thread has called `operator new`, and that less its calls of `operator delete`.
 inline thread_local long allocations = 0;
 inline thread_local long live_blocks = 0;
+/// The bytes of those blocks.
+inline thread_local long live_bytes = 0;
 
 /// Marks a case that is skipped at one rank: TEST_CASE("..." * testing::several_ranks).
 inline const doctest::test_suite several_ranks{"several ranks"};

@@ -127,6 +127,40 @@ TEST_CASE("long parts, in place and beside other calls") {
   CHECK(pending.wait() == filled(move.from(), depth));
 }
 
+TEST_CASE("one buffer takes uneven blocks of both shapes") {
+  const coll::communicator& comm = testing::world();
+  const coll::grid<2> rows{comm, {.dims = {0, 1}}}, columns{comm, {.dims = {1, 0}}};
+  const plan move{comm, {.from = rows.block({7, 12}), .to = columns.block({7, 12})}};
+  const field in = filled(move.from(), 1), wanted = filled(move.to(), 1);
+  std::vector<long> memory = flat(in);
+  memory.resize(7 * 12);
+  const auto out = coll::as_view(std::span{memory}.first(wanted.size()), wanted.shape());
+  move(coll::as_view(std::span{memory}.first(in.size()), in.shape()), out);
+  CHECK(flat(out) == flat(wanted));
+}
+
+TEST_CASE("started runs reuse their memory, and what only the first run needs is freed") {
+  // A timeout that throws would need copies.
+  const coll::communicator comm{testing::world().native(),
+                                {.transport = coll::transport::mpi, .on_timeout = coll::on_timeout::abort}};
+  const coll::grid<2> rows{comm, {.dims = {0, 1}}};
+  const std::array all{100 * comm.size(), 500};
+  const plan move{comm, {.from = rows.block(all), .to = rows.block(all, comm.size() - 1 - comm.rank())}};
+  const field in = filled(move.from(), 1);
+  field out{in.shape()};
+  const long before = testing::live_bytes;
+  for (int run = 0; run != 2; ++run) move(in, out);
+  CHECK(testing::live_bytes - before < 100'000);
+
+  strided gaps{move.to(), 1};
+  move(in, gaps.tile);
+  const long ready = testing::live_bytes;
+  auto pending = move.start(in, gaps.tile);
+  CHECK(testing::live_bytes - ready < 100'000);
+  pending.wait();
+  CHECK(flat(gaps.tile) == flat(filled(move.to(), 1)));
+}
+
 TEST_CASE("a request outlives its plan, and a run allocates nothing") {
   const coll::communicator& comm = testing::world();
   plan move = rows_to_columns(comm, 9);

@@ -196,6 +196,8 @@ class call : public operation {
     arrival_ = 0;
   }
 
+  void drop_storage() { storage_.reset(); }
+
   /// Brings a dropped request to its end. Returns false if the object must live on, as MPI works in its memory.
   bool wind_down() noexcept {
     const bool is_idle = !comm_->driver.is_forked() && (is_over() || finish_dropped());

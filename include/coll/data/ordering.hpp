@@ -50,7 +50,9 @@ constexpr int preference_of_scalars(const T& a, const T& b, int if_less) {
 template <extreme Wanted, class T>
 constexpr int preference(const T& a, const T& b) {
   constexpr int if_less = Wanted == extreme::least ? 1 : -1;
-  if constexpr (half_float<T>) {
+  if constexpr (aliased_element<T>) {
+    return detail::preference<Wanted>(std::bit_cast<canonical_t<T>>(a), std::bit_cast<canonical_t<T>>(b));
+  } else if constexpr (half_float<T>) {
     return detail::preference<Wanted>(static_cast<float>(a), static_cast<float>(b));
   } else if constexpr (time_span<T>) {
     return detail::preference<Wanted>(a.count(), b.count());
@@ -90,6 +92,6 @@ inline constexpr bool has_own_order<T> = std::is_arithmetic_v<typename T::rep>;
 template <template <class...> class Holder, class... Parts>
   requires is_product<Holder<Parts...>>
 // NOLINTNEXTLINE(misc-redundant-expression): two parts may have one type
-inline constexpr bool has_own_order<Holder<Parts...>> = (has_own_order<std::remove_const_t<Parts>> && ...);
+inline constexpr bool has_own_order<Holder<Parts...>> = (has_own_order<canonical_t<std::remove_const_t<Parts>>> && ...);
 
 }  // namespace coll::detail

@@ -33,7 +33,23 @@ class address_runs {
     return false;
   }
 
+  /// Whether two of its runs share a byte.
+  [[nodiscard]] bool meet() const { return can_meet(count_, to_signed(limit_ - begin_), 0, false); }
+
  private:
+  /// Whether steps along the first `axes`, which span `reach` bytes, bring a run onto one that begins `apart` from it.
+  /// Only a few steps can be undone by the axes within, and none where each axis lies inside the next.
+  [[nodiscard]] bool can_meet(std::size_t axes, std::ptrdiff_t reach, std::ptrdiff_t apart, bool has_moved) const {
+    if (axes == inner_) return has_moved && -reach < apart && apart < reach;
+    const std::ptrdiff_t stride = to_signed(axes_[axes - 1].stride);
+    const std::ptrdiff_t most = to_signed(axes_[axes - 1].extent - 1);
+    reach -= most * stride;
+    const std::ptrdiff_t last = std::min(most, (reach - 1 - apart) / stride);
+    for (std::ptrdiff_t steps = std::max(has_moved ? -most : 0, (1 - reach - apart) / stride); steps <= last; ++steps)
+      if (can_meet(axes - 1, reach, apart + steps * stride, has_moved || steps != 0)) return true;
+    return false;
+  }
+
   struct cursor {
     std::size_t extent;
     std::size_t stride;
@@ -60,7 +76,10 @@ class address_runs {
 /// Whether both name the same bytes in the same order.
 inline bool same_elements(const region& a, const region& b) {
   if (a.data != b.data || a.bytes != b.bytes || a.dense != b.dense) return false;
-  return a.dense || (a.extents == b.extents && a.strides == b.strides);
+  if (a.dense) return true;
+  for (std::size_t axis = 0; axis != a.extents.ndim; ++axis)
+    if (a.extents[axis] != 1 && a.strides[axis] != b.strides[axis]) return false;
+  return a.extents == b.extents;
 }
 
 /// Exact, so that two interleaved parts of one array count as apart.
@@ -91,7 +110,7 @@ inline void require_readable(const region& buffer, const call_site& site) {
   for (std::size_t axis = 0; axis != buffer.extents.ndim; ++axis)
     if (buffer.extents[axis] > 1 && buffer.strides[axis] == 0) return true;
   const address_runs runs{buffer};
-  return runs.limit() - runs.begin() < buffer.bytes;
+  return runs.limit() - runs.begin() < buffer.bytes || (buffer.bytes != 0 && runs.meet());
 }
 
 inline void require_writable(const region& buffer, const call_site& site) {

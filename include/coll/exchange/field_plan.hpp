@@ -2,6 +2,7 @@
 #pragma once
 
 #include "coll/exchange/field_cells.hpp"
+#include "coll/exchange/run_pool.hpp"
 #include "coll/memory/apart.hpp"
 
 namespace coll::detail {
@@ -13,21 +14,13 @@ struct plan_member {
   reducer op{};                 ///< Of the call that is being made.
 };
 
-class field_run final : public plan_run {
+class field_run final : public pooled_run {
  public:
-  field_run(plan& links, const std::vector<plan_member>& members) : plan_run(links) {
+  field_run(plan& links, const std::vector<plan_member>& members) : pooled_run(links) {
     for (const plan_member& member : members) packers.push_back(member.cells->make_packer(*this));
   }
 
-  /// A request lets go of it. It stays with its plan, for a later run.
-  void dispose() noexcept override {
-    kept = {};
-    const std::shared_ptr<void> last_owner = std::move(holder);
-  }
-
   std::vector<std::unique_ptr<field_packer>> packers;
-  keepalive kept;
-  std::shared_ptr<void> holder;  ///< Set while a request holds the run.
 
  private:
   void pack() override {
@@ -54,11 +47,6 @@ class field_plan final : public field_plan_interface {
              callback<void(std::vector<plan_member>&, route&, signature&)> list)
       : links_(comm, element, link_depth::any, site,
                [&](route& ends, signature& shared) { list(members_, ends, shared); }) {}
-  field_plan(const field_plan&) = delete;
-  field_plan& operator=(const field_plan&) = delete;
-  ~field_plan() {
-    for (field_run* const known : runs_) known->destroy();
-  }
 
   std::weak_ptr<void> self;  ///< Set by its maker, so that a request can keep it alive.
 
@@ -66,8 +54,7 @@ class field_plan final : public field_plan_interface {
   [[nodiscard]] const std::shared_ptr<const field_cells>& cells() const { return members_[0].cells; }
 
   void open(run_kind kind) override {
-    if (latest_ != nullptr && latest_->holder && !latest_->is_over())
-      site().fail({"the plan is already running; wait for its request first"});
+    runs_.require_idle(site());
     state_of(links_.comm())->require_working(site());
     kind_ = kind;
     count_ = opened_ = 0;
@@ -124,17 +111,11 @@ class field_plan final : public field_plan_interface {
     is_checked_ = true;
   }
 
-  /// A finished request may still hold an earlier run.
-  field_run& idle_run() {
-    for (field_run* const known : runs_)
-      if (!known->holder) return *known;
-    return *runs_.push_back(call::make<field_run>(links_, members_));
-  }
-
   field_run& prepare() {
     check_fields();
-    field_run& next = idle_run();
-    if (std::exchange(latest_, &next) != &next) placed_.reset();
+    const field_run* const before = runs_.latest();
+    field_run& next = runs_.next(links_, members_);
+    if (&next != before) placed_.reset();
     run_label label{.depth = 0, .fields = static_cast<std::uint32_t>(count_), .kind = kind_};
     if (members_[0].op.type != nullptr) label.reduction = members_[0].op.type->kind;
     for (std::size_t member = 0, i = 0; member != members_.size(); ++member) {
@@ -182,9 +163,8 @@ class field_plan final : public field_plan_interface {
   std::size_t count_ = 0;
   std::size_t opened_ = 0;
   bool is_checked_ = false;
-  std::optional<run_label> placed_;  ///< That of `latest_`, once the links are placed for it.
-  small_list<field_run*> runs_;
-  field_run* latest_ = nullptr;
+  std::optional<run_label> placed_;  ///< That of the latest run, once the links are placed for it.
+  run_pool<field_run> runs_;
 };
 
 /// Collective. `list` fills in `cells`, and is otherwise as for `plan`.

@@ -29,6 +29,31 @@ struct optional_per_axis : std::optional<per_axis<N>> {
   static constexpr per_axis<N> all_of(const per_axis<N>& values) { return values; }
 };
 
+/// As a `std::array` of `bool`, but one value without braces stands for all axes, as in a `per_axis`.
+template <std::size_t N>
+struct flag_per_axis : std::array<bool, N> {
+  /// All false.
+  constexpr flag_per_axis() : std::array<bool, N>{} {}
+
+  /// Takes them one by one.
+  template <std::integral... Flags>
+    requires(N > 1 && sizeof...(Flags) == N)
+  constexpr flag_per_axis(Flags... flags) : std::array<bool, N>{(flags != 0)...} {}
+
+  /// Takes one, without braces, for all axes.
+  template <std::integral Flag>
+  constexpr flag_per_axis(Flag flag) : flag_per_axis() {
+    this->fill(flag != 0);
+  }
+
+  template <std::integral Flag>
+    requires(N > 1)
+  explicit flag_per_axis(Flag) = delete;  // braces need a value for each axis
+
+  /// Takes them from an array.
+  constexpr flag_per_axis(const std::array<bool, N>& flags) : std::array<bool, N>(flags) {}
+};
+
 /// What a halo is made from. All but `interior` are the same on all ranks.
 template <std::size_t N>
   requires grid_axes<N>
@@ -39,7 +64,7 @@ struct halo_options {
   optional_per_axis<N> upper_width{};
   bool corners = false;  ///< Whether edges and corners are filled too, or only faces.
   /// The axes along which a tile's last layer is its neighbor's first, as with the nodes around cells.
-  std::array<bool, N> overlap{};
+  flag_per_axis<N> overlap{};
 };
 
 /// Fills the ghosts of fields whose first `N` axes are each `width + interior + upper_width` long. Ghosts beyond an

@@ -43,6 +43,7 @@ void migrate_rows(context& comm, const destination_list& destinations, std::span
 
 namespace rule {
 struct rows_must_be_in_containers_that_can_be_resized_and_are_no_temporaries;
+struct elements_of_rows_need_a_default_constructor;
 struct a_vector_of_bool_holds_no_array_so_use_one_of_char;
 }  // namespace rule
 
@@ -54,6 +55,8 @@ constexpr auto find_broken_row_rule() {
   else if constexpr (!buffer<First> && requires(bare<First>& bits) { bits.flip(); })
     return type_identity<rule::a_vector_of_bool_holds_no_array_so_use_one_of_char>{};
   else if constexpr (!buffer<First>) return type_identity<broken_rule<First>>{};
+  else if constexpr (!run_time_buffer<First> && !std::is_default_constructible_v<element_of<First>>)
+    return type_identity<rule::elements_of_rows_need_a_default_constructor>{};
   else return type_identity<rule::rows_must_be_in_containers_that_can_be_resized_and_are_no_temporaries>{};
 }
 

@@ -26,7 +26,11 @@ class migration_run final : public plan_run {
     for (std::size_t i = 0; i != sends().size(); ++i) set_length(sends()[i], rows_.bytes_for(rows_.partners()[i]));
     prepare({rows_.layout(), columns, static_cast<std::uint32_t>(columns), run_kind::migrate});
     wait();
-    rows_.close(*comm_, site());
+    std::size_t bytes = 0;
+    for (const placed_link& link : receives()) bytes += arrived_bytes(link);
+    for (const row_mover::partner& each : rows_.partners()) bytes += rows_.bytes_for(each);
+    if (const std::size_t most = rows_.trim(*comm_, bytes); most != max_size) trim_messages(most);
+    rows_.require_no_fault(site());
   }
 
  private:
@@ -113,7 +117,8 @@ class row_post final : sparse_messages {
     arrivals_.clear();
     if (comm.team() != nullptr) call_sequence::run(comm, site, check, [&](call_sequence& via) { on_node(comm, via); });
     else across_nodes(comm, check, site);
-    rows_.close(comm, site);
+    rows_.trim(comm);
+    rows_.require_no_fault(site);
   }
 
  private:

@@ -176,6 +176,9 @@ class peer_transfer {
     return incoming_.requests.is_running() || outgoing_.requests.is_running() || lacks_post();
   }
 
+  /// Between runs: as a `scratch_pool`'s.
+  std::size_t trim(std::size_t most) { return incoming_.requests.trim(outgoing_.requests.trim(most)); }
+
   void abandon() noexcept {
     incoming_.requests.abandon();
     outgoing_.requests.abandon();

@@ -82,6 +82,11 @@ class plan_run : public call {
     return lone_calls_;
   }
 
+  /// Between runs: keeps at most so many bytes of the memory that messages through MPI have taken.
+  void trim_messages(std::size_t most) {
+    for (peer_transfer& both : transfers_) most = both.trim(most);
+  }
+
   std::size_t other_bytes_ = 0;  ///< For the trace: sent in earlier rounds, or alone by this run's own choice.
 
  private:

@@ -6,7 +6,7 @@
 
 #include "coll/data/overlap.hpp"
 #include "coll/exchange/block_directory.hpp"
-#include "coll/exchange/plan_run.hpp"
+#include "coll/exchange/run_pool.hpp"
 
 namespace coll::detail {
 
@@ -68,12 +68,9 @@ struct block_parts {
   std::size_t last_cell_bytes = 0;  ///< Of the latest run.
 };
 
-class block_run final : public plan_run {
+class block_run final : public pooled_run {
  public:
-  block_run(plan& links, block_parts& parts) : plan_run(links), links_(links), parts_(parts) {}
-  ~block_run() override {
-    if (pending != nullptr && *pending == this) *pending = nullptr;
-  }
+  block_run(plan& links, block_parts& parts) : pooled_run(links), links_(links), parts_(parts) {}
 
   /// The caller has checked the buffers, whose descriptions must outlive the run.
   void prepare(bool back, const operands& buffers, const extent_list& components) {
@@ -83,7 +80,9 @@ class block_run final : public plan_run {
     const std::size_t longest = links_.peers().empty() ? 0 : parts_.longest * cell_bytes_;
     rounds_ = longest <= parts_.piece_bytes ? 1 : divide_up(longest, parts_.piece_bytes);
     // MPI may write past a receive that is too short, so exact ones wait until a run has shown that the partners agree.
+    const bool has_packed_all = !allows_lone_messages_;
     allows_lone_messages_ = std::exchange(parts_.last_cell_bytes, cell_bytes_) == cell_bytes_ && rounds_ == 1;
+    if (has_packed_all && allows_lone_messages_ && longest >= plan::lone_bytes) trim_messages(0);
     go_to(0);
     plan_run::prepare({.layout = signature{.shape = &components}.shape_key(),
                        .depth = components.count(),
@@ -93,10 +92,6 @@ class block_run final : public plan_run {
   }
 
   [[nodiscard]] bool needs_polling() const final { return rounds_ != 1 && !is_over(); }
-
-  // Set for a request.
-  std::shared_ptr<void> plan_owner;
-  const block_run** pending = nullptr;
 
  private:
   /// An output that no cache holds is not worth reading before it is overwritten.
@@ -197,31 +192,31 @@ class redistribution_plan final : public redistribution_interface {
       : parts_(*state_of(comm), mine, element, site),
         links_(comm, element, link_depth::any, site, [&](route& ends, signature&) { parts_.list(ends, element); }) {}
 
-  void run(bool back, operands& buffers, const call_site& site) override {
-    blocking_.prepare(back, buffers, admit(back, buffers, site));
-    blocking_.wait();
-  }
+  void run(bool back, operands& buffers, const call_site& site) override { prepare(back, buffers, site).wait(); }
 
   call_pointer start(bool back, operands& buffers, const call_site& site,
                      std::unique_ptr<request_storage> storage) override {
-    const extent_list components = admit(back, buffers, site);
-    auto* const started = call::make<block_run>(links_, parts_);
-    call_pointer owner{started};
-    started->plan_owner = self.lock();
-    started->prepare(back, buffers, components);
-    started->start(state_of(links_.comm()), std::move(storage));
-    started->pending = &(pending_ = started);
+    block_run& started = prepare(back, buffers, site);
+    started.holder = self.lock();
+    call_pointer owner{&started};
+    started.start(state_of(links_.comm()), std::move(storage));
     return owner;
   }
 
   std::weak_ptr<void> self;  ///< Set by its maker, so that a request can keep it alive.
 
  private:
+  block_run& prepare(bool back, operands& buffers, const call_site& site) {
+    const extent_list components = admit(back, buffers, site);
+    block_run& next = runs_.next(links_, parts_);
+    next.prepare(back, buffers, components);
+    return next;
+  }
+
   /// Checks the buffers, makes the output if it is to be returned, and copies an input that is also the output. Returns
   /// the extents of the components.
   extent_list admit(bool back, operands& buffers, const call_site& site) {
-    if (pending_ != nullptr && !pending_->is_over())
-      site.fail({"the plan is already running; wait for its request first"});
+    runs_.require_idle(site);
     context& comm = *state_of(links_.comm());
     comm.require_working(site);
     const std::size_t ndim = parts_.blocks.ndim;
@@ -249,8 +244,10 @@ class redistribution_plan final : public redistribution_interface {
     }
     require_shape(buffers.out, to, "output");
     require_writable(buffers.out, site);
-    require_same_or_apart(buffers.in, buffers.out, site);
-    if (buffers.in.bytes != 0 && same_elements(buffers.in, buffers.out)) {
+    // Uneven blocks give the two shapes of one buffer different lengths.
+    const bool start_together = buffers.in.dense && buffers.out.dense && buffers.in.data == buffers.out.data;
+    if (!start_together) require_same_or_apart(buffers.in, buffers.out, site);
+    if (buffers.in.data == buffers.out.data && overlap(buffers.in, buffers.out)) {
       std::byte* const copy = input_copy_.retake(buffers.in.bytes);
       with_staging([&] { read(buffers.in, 0, buffers.in.bytes, copy); });
       buffers.in = describe_dense(copy, *buffers.in.element, buffers.in.extents);
@@ -261,8 +258,7 @@ class redistribution_plan final : public redistribution_interface {
   block_parts parts_;
   plan links_;
   scratch_pool input_copy_;
-  block_run blocking_{links_, parts_};
-  const block_run* pending_ = nullptr;  ///< That of the latest request, while it lives.
+  run_pool<block_run> runs_;
 };
 
 COLL_DETAIL_INLINE std::shared_ptr<redistribution_interface> make_redistribution(const communicator& comm,

@@ -130,19 +130,23 @@ class row_mover {
     }
   }
 
-  /// Memory that lasts until `close`. Its size is rounded up, so that a count which varies seldom outgrows it.
+  /// Memory that lasts until `trim`. Its size is rounded up, so that a count which varies seldom outgrows it.
   template <class T>
   T* take(std::size_t count) {
     taken_ += std::bit_ceil(count) * sizeof(T);
     return reinterpret_cast<T*>(memory_.take(std::bit_ceil(count) * sizeof(T)));
   }
 
-  /// Ends a call, and throws for its fault. Much memory is kept only if two calls in a row have needed it, since a
-  /// program's first migration often moves far more than any later one.
-  void close(const context& comm, const call_site& site) {
+  /// Much memory is kept only if two calls in a row have needed it, since a program's first migration often moves far
+  /// more than any later one. `elsewhere` is what the caller has needed, and the result what it may keep.
+  std::size_t trim(const context& comm, std::size_t elsewhere = 0) {
     const std::size_t little = 2 * comm.ranks.bounds.chunk_bytes;
-    if (larger(taken_, taken_before_) > little) memory_.trim(larger(little, 4 * smaller(taken_, taken_before_)));
-    taken_before_ = std::exchange(taken_, 0);
+    const std::size_t now = std::exchange(taken_, 0) + elsewhere;
+    const std::size_t before = std::exchange(taken_before_, now);
+    return larger(now, before) > little ? memory_.trim(larger(little, 4 * smaller(now, before))) : max_size;
+  }
+
+  void require_no_fault(const call_site& site) const {
     if (!fault_.empty()) site.fail({fault_});
   }
 

@@ -41,12 +41,13 @@ class scratch_pool {
 
   void recycle() { used_ = 0; }
 
-  /// Recycles all blocks, and frees those that do not fit in `most` bytes.
-  [[gnu::noinline]] void trim(std::size_t most) {
+  /// Recycles all blocks, and frees those that do not fit in `most` bytes. Returns what is left of those.
+  [[gnu::noinline]] std::size_t trim(std::size_t most) {
     recycle();
     for (block& held : blocks_)
       if (held.capacity <= most) most -= held.capacity;
       else delete[] std::exchange(held, {}).data;
+    return most;
   }
 
   /// For a user of one block at a time.

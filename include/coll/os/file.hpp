@@ -84,9 +84,17 @@ class open_file {
   }
 
   /// As far as this user and the file system allow.
-  void take_rights_of(const struct stat& other) const {
+  void take_rights_of([[maybe_unused]] const std::string& path, const struct stat& other) const {
     [[maybe_unused]] const bool has_group = fchown(descriptor_, other.st_uid, other.st_gid) == 0 ||
                                             fchown(descriptor_, static_cast<uid_t>(-1), other.st_gid) == 0;
+#ifdef __linux__
+    // With an access control list, the group's bits are its mask. The folder may have given this file a list too.
+    constexpr const char* name = "system.posix_acl_access";
+    std::string list(std::size_t{1} << 16U, '\0');
+    const long bytes = syscall(SYS_getxattr, path.c_str(), name, list.data(), list.size());
+    bytes > 0 ? syscall(SYS_fsetxattr, descriptor_, name, list.data(), bytes, 0)
+              : syscall(SYS_fremovexattr, descriptor_, name);
+#endif
     fchmod(descriptor_, other.st_mode & 0777U);
   }
 
@@ -132,7 +140,7 @@ class replacement {
 
   /// For when all writers have synced and closed the file.
   [[nodiscard]] int commit() {
-    if (S_ISREG(old_.st_mode)) file_.take_rights_of(old_);
+    if (S_ISREG(old_.st_mode)) file_.take_rights_of(target_, old_);
     int error = file_.sync();
     if (error == 0) error = error_of(std::rename(path_.c_str(), target_.c_str()));
     if (error == 0) path_.clear();

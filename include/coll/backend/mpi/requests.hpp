@@ -92,8 +92,8 @@ class request_set {
     scratch_.recycle();
   }
 
-  /// The same, and keeps at most so many bytes.
-  void trim(std::size_t most) { clear(), scratch_.trim(most); }
+  /// The same, and keeps at most so many bytes. Returns what is left of those.
+  std::size_t trim(std::size_t most) { return clear(), scratch_.trim(most); }
 
   /// They still have to be tested until they end.
   void cancel_receives() {
