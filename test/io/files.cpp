@@ -384,7 +384,8 @@ TEST_CASE("a save keeps links and permissions") {
 }
 
 TEST_CASE("a save keeps a file's access control list, and adds none from its folder" *
-          doctest::skip(getxattr(".", "system.posix_acl_access", nullptr, 0) < 0 && errno == ENOTSUP)) {
+          doctest::skip(getxattr(fs::temp_directory_path().c_str(), "system.posix_acl_access", nullptr, 0) < 0 &&
+                        errno == ENOTSUP)) {
   // The version; then the owner, user 12345, the group, the mask and the others, each with its rights.
   const std::vector<std::uint32_t> list{2, 0x60001, ~0U, 0x60002, 12345, 0x4, ~0U, 0x60010, ~0U, 0x20, ~0U};
   const auto give = [&](const fs::path& path, const char* name) {

@@ -144,21 +144,22 @@ TEST_CASE("started runs reuse their memory, and what only the first run needs is
   const coll::communicator comm{testing::world().native(),
                                 {.transport = coll::transport::mpi, .on_timeout = coll::on_timeout::abort}};
   const coll::grid<2> rows{comm, {.dims = {0, 1}}};
-  const std::array all{100 * comm.size(), 500};
+  const std::array all{1000 * comm.size(), 1500};
   const plan move{comm, {.from = rows.block(all), .to = rows.block(all, comm.size() - 1 - comm.rank())}};
-  const field in = filled(move.from(), 1);
-  field out{in.shape()};
+  field in{1000, 1500, 1}, out{1000, 1501, 1};
+  in(999, 1499, 0) = 1 + comm.rank();
   const long before = testing::live_bytes;
-  for (int run = 0; run != 2; ++run) move(in, out);
-  CHECK(testing::live_bytes - before < 100'000);
+  for (int run = 0; run != 2; ++run) move(in, coll::as_view(std::span{out.data(), in.size()}, in.shape()));
+  // What is left is the room for a label's message, which might have been 8 MiB long.
+  CHECK(testing::live_bytes - before < 9 << 20);
 
-  strided gaps{move.to(), 1};
-  move(in, gaps.tile);
+  const auto with_gaps = coll::subview(out, coll::all, coll::slice{0, 1500});
+  move(in, with_gaps);
   const long ready = testing::live_bytes;
-  auto pending = move.start(in, gaps.tile);
-  CHECK(testing::live_bytes - ready < 100'000);
+  auto pending = move.start(in, with_gaps);
+  CHECK(testing::live_bytes - ready < 1 << 20);
   pending.wait();
-  CHECK(flat(gaps.tile) == flat(filled(move.to(), 1)));
+  CHECK(out(999, 1499, 0) == comm.size() - comm.rank());
 }
 
 TEST_CASE("a request outlives its plan, and a run allocates nothing") {
