@@ -97,7 +97,7 @@ class field_cells {
   virtual void require_shape(const region& field, std::size_t index, const call_site& site) const = 0;
   /// Those of its sends (side 0) or receives that a run uses.
   [[nodiscard]] virtual link_range links_for(run_kind kind, std::size_t side) const = 0;
-  /// An override is declared `inline`. Else it is its class's key function, and every program compiles the packer.
+  /// An override is inline. Else it is its class's key function, and every program compiles the packer.
   [[nodiscard]] virtual std::unique_ptr<field_packer> make_packer(const plan_run& run) const = 0;
 
   std::size_t axes;

@@ -6,7 +6,7 @@
 
 namespace coll::detail {
 
-class halo_boxes final : public field_cells {
+class halo_boxes : public field_cells {
  public:
   using corner = std::array<std::size_t, max_axes>;
 
@@ -60,8 +60,6 @@ class halo_boxes final : public field_cells {
     if (kind != run_kind::allreduce) return {0, ghost_links_[side]};
     return {ghost_links_[side], starts_[side].size() - ghost_links_[side]};
   }
-
-  [[nodiscard]] inline std::unique_ptr<field_packer> make_packer(const plan_run& run) const override;
 
   void require_shape(const region& cells, std::size_t index, const call_site& site) const override {
     const extent_span wanted = padded_;

@@ -89,9 +89,13 @@ class halo_packer final : public field_packer {
   small_list<const std::byte*, 8> operands_;
 };
 
-inline std::unique_ptr<field_packer> halo_boxes::make_packer(const plan_run& run) const {
-  return std::make_unique<halo_packer>(run, *this);
-}
+struct halo_cells final : halo_boxes {
+  using halo_boxes::halo_boxes;
+
+  [[nodiscard]] std::unique_ptr<field_packer> make_packer(const plan_run& run) const override {
+    return std::make_unique<halo_packer>(run, *this);
+  }
+};
 
 COLL_DETAIL_INLINE field_plan_pointer make_halo_plan(const grid_layout& ranks, const halo_widths& given,
                                                      const element_type& element, const call_site& site) {
@@ -106,7 +110,7 @@ COLL_DETAIL_INLINE field_plan_pointer make_halo_plan(const grid_layout& ranks, c
   extent_list dims{ranks.ndim};
   for (std::size_t axis = 0; axis != ranks.ndim; ++axis) dims[axis] = to_size(ranks.dims[axis]);
   agree(*state_of(ranks.comm), site, [&](signature& shared) {
-    boxes = make_handle<halo_boxes>(given, element, site);
+    boxes = make_handle<halo_cells>(given, element, site);
     shared.form = form_of(form);
     shared.shape = &dims;
   });
