@@ -312,7 +312,8 @@ TEST_CASE("a bad halo is refused on all ranks") {
   CHECK_FAILS(coll::argument_error, "the width on axis 1 cannot be -1",
               sheet_halo{grid, {.interior = {4, 4}, .width = {1, is_first ? -1 : 1}}});
   CHECK_FAILS(coll::argument_error, "too large", sheet_halo{grid, {.interior = {1L << 40, 1L << 40}}});
-  static_assert(coll::halo_options<2>{.interior = 1, .overlap = true}.overlap == std::array{true, true});
+  static_assert(std::is_convertible_v<bool, decltype(coll::halo_options<1>::overlap)> &&
+                !std::is_convertible_v<bool, decltype(coll::halo_options<2>::overlap)>);
   // No neighbor needs these cells.
   CHECK(sheet_halo{grid, {.interior = {2, 1}, .width = {1, 5}}}.shape() == coll::dims<2>{4, 11});
   if (size == 1) return;
@@ -320,7 +321,7 @@ TEST_CASE("a bad halo is refused on all ranks") {
               sheet_halo{grid, {.interior = {3, is_first ? 5 : 4}}});
   CHECK_FAILS(coll::mismatch_error, "with corners (rank 0)",
               sheet_halo{grid, {.interior = {3, 3}, .corners = is_first}});
-  CHECK_FAILS(coll::mismatch_error, "overlap 1 0", sheet_halo{grid, {.interior = 3, .overlap = {is_first, false}}});
+  CHECK_FAILS(coll::mismatch_error, "overlap 1 0", sheet_halo{grid, {.interior = 3, .overlap = {is_first}}});
   const coll::grid<2> open{world(), {.dims = {size, 1}}}, turned{world(), {.dims = {1, size}}};
   CHECK_FAILS(coll::mismatch_error, "periodic 1 0", sheet_halo{is_first ? grid : open, {.interior = 3}});
   CHECK_FAILS(coll::mismatch_error, "shape", sheet_halo{is_first ? turned : open, {.interior = 3}});

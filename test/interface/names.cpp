@@ -344,7 +344,7 @@ BOTH_GIVE(mesh.combine, mesh.start_combine, (op, v, t), void);
 
 GIVES((coll::halo<float, 2>{ranks, {.interior = 8, .width = 2U, .upper_width = 1L, .overlap = {true, false}}}),
       coll::halo<float, 2>);
-GIVES((coll::halo_options<2>{.interior = 8, .overlap = true}.overlap[1]), bool&);
+GIVES((coll::halo_options<2>{.interior = 8, .overlap = {true}}.overlap[1]), bool&);
 GIVES((coll::flag_per_axis<2>{std::array{true, false}}), coll::flag_per_axis<2>);
 GIVES((ghosts.core()), coll::index_block<2>);
 GIVES((ghosts.rim()), std::vector<coll::index_block<2>>);

@@ -29,26 +29,28 @@ struct optional_per_axis : std::optional<per_axis<N>> {
   static constexpr per_axis<N> all_of(const per_axis<N>& values) { return values; }
 };
 
-/// As a `std::array` of `bool`, but one value without braces stands for all axes, as in a `per_axis`.
+/// As a `std::array` of `bool`. For several axes it needs its braces, since a lone `true` would look like all of them.
 template <std::size_t N>
-struct flag_per_axis : std::array<bool, N> {
+class flag_per_axis : public std::array<bool, N> {
+  /// Only braces allow a conversion through it.
+  struct braced {
+    constexpr braced(bool flag) : value(flag) {}
+    bool value;
+  };
+
+ public:
   /// All false.
   constexpr flag_per_axis() : std::array<bool, N>{} {}
 
-  /// Takes them one by one.
-  template <std::integral... Flags>
-    requires(N > 1 && sizeof...(Flags) == N)
-  constexpr flag_per_axis(Flags... flags) : std::array<bool, N>{(flags != 0)...} {}
+  /// Takes those of the first axes. The others are false.
+  template <std::convertible_to<bool>... Flags>
+    requires(N > 1 && sizeof...(Flags) < N)
+  constexpr flag_per_axis(braced first, Flags... rest) : std::array<bool, N>{first.value, static_cast<bool>(rest)...} {}
 
-  /// Takes one, without braces, for all axes.
-  template <std::integral Flag>
-  constexpr flag_per_axis(Flag flag) : flag_per_axis() {
-    this->fill(flag != 0);
-  }
-
-  template <std::integral Flag>
-    requires(N > 1)
-  explicit flag_per_axis(Flag) = delete;  // braces need a value for each axis
+  /// Takes that of the only axis.
+  constexpr flag_per_axis(bool flag)
+    requires(N == 1)
+      : std::array<bool, N>{flag} {}
 
   /// Takes them from an array.
   constexpr flag_per_axis(const std::array<bool, N>& flags) : std::array<bool, N>(flags) {}
