@@ -39,7 +39,8 @@ class address_runs {
  private:
   /// Whether steps along the first `axes`, which span `reach` bytes, bring a run onto one that begins `apart` from it.
   /// Only a few steps can be undone by the axes within, and none where each axis lies inside the next.
-  [[nodiscard]] bool can_meet(std::size_t axes, std::ptrdiff_t reach, std::ptrdiff_t apart, bool has_moved) const {
+  [[nodiscard, gnu::noinline]] bool can_meet(std::size_t axes, std::ptrdiff_t reach, std::ptrdiff_t apart,
+                                             bool has_moved) const {
     if (axes == inner_) return has_moved && -reach < apart && apart < reach;
     const std::ptrdiff_t stride = to_signed(axes_[axes - 1].stride);
     const std::ptrdiff_t most = to_signed(axes_[axes - 1].extent - 1);
