@@ -36,7 +36,7 @@ expect(0 "allreduce +1 KiB .* MPI +[0-9.]+x.*allreduce +1 GiB +skipped.*geometri
 expect(0 "two_level,2\\+1,broadcast,,3,65536,MPI \\+ barrier,[^\n]*\n[^\n]*,131072,coll,"
        ${CMAKE_COMMAND} -E env COLL_RANKS_PER_NODE=2 ${LAUNCH} ${PROGRAM} broadcast --sizes 64K,128K ${briefly} --csv -)
 
-expect(0 "\nCOLL_TUNING=allreduce:[a-z_]+@0/2,.*alltoall:[a-z]+@0/3" ${LAUNCH} ${PROGRAM} --tune --ranks 3,2 --sizes 8,8K
+expect(0 "\nCOLL_TUNING=allreduce:[a-z_]+@0/2,.*alltoall:[a-z]+@0/3" ${LAUNCH} ${PROGRAM} --ranks 3,2 --sizes 8,8K --tune
        ${briefly})
 string(REGEX MATCH "COLL_TUNING=[^\n]*" tuning "${out}")
 expect(0 "allreduce +8 KiB" ${CMAKE_COMMAND} -E env ${tuning} ${LAUNCH} ${PROGRAM} allreduce --sizes 8K ${briefly})

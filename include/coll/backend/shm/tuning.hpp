@@ -85,17 +85,16 @@ inline constexpr tuning_entry entries[]{
     {reduce, two_shot, 2 * kib + 1, 3},
     {scan, butterfly, 0, 9},
     {scan, sliced, 2 * kib + 1, 3},
-    // One copy by the system wins where two would share the caches or the memory's bandwidth.
-    {alltoall, direct, 256 * kib},
-    {alltoall, buffered, 2 * mib},
     // An output that no cache holds is not worth reading before it is overwritten.
     {broadcast, streamed, 16 * mib},
-    {allgather, streamed, 16 * mib},
-    {gather, streamed, 16 * mib},
-    {scatter, streamed, 16 * mib},
-    {alltoall, streamed, 16 * mib},
-    // The root of a scatter would else copy every part by itself.
+    {allgather, streamed, 4 * mib},
+    {gather, streamed, 4 * mib},
+    {scatter, streamed, 4 * mib},
+    {alltoall, streamed, 4 * mib},
+    // One copy by the system wins where two would share the memory's bandwidth. At two ranks it wins only if the input
+    // has not been written since the last call.
     {alltoall, direct, 256 * kib, 3},
+    // The root of a scatter would else copy every part by itself.
     {scatter, direct, 256 * kib, 4}};
 }  // namespace default_tuning
 
