@@ -6,7 +6,7 @@
 /// Rises with a change that can break a program.
 #define COLL_VERSION_MAJOR 0
 /// Rises when something is added.
-#define COLL_VERSION_MINOR 1
+#define COLL_VERSION_MINOR 2
 /// Rises with a fix.
 #define COLL_VERSION_PATCH 0
 
