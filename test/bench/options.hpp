@@ -18,6 +18,7 @@ inline constexpr const char* options_help = R"(
   --memory BYTES    Skips what needs more on a rank. Default: its share of half the node's memory, at most 4G.
   --csv FILE        Also writes a line for each contestant to FILE. With -, it replaces the table.
   --tune            Races the same-node algorithms instead, and prints the best as a value for COLL_TUNING.
+                    Give it last: Open MPI takes the word after it for a file of its own.
   --help            Shows this.
 )";
 
